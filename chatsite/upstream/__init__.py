@@ -1,0 +1,1 @@
+"""Talks to providers: bytes in, typed events out. Knows nothing of Django."""
