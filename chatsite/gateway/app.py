@@ -64,6 +64,8 @@ async def _list_models(request: web.Request) -> web.Response:
             "status": {"state": "ready", "progress": 1.0, "detail": ""},
         }
     ]
+    if gateway.local:
+        models.append(gateway.local.describe())
     common = {"object": "model", "created": 0, "owned_by": "chatsite"}
     prices = {} if gateway.settings.hide_prices else {"pricing": PRICING}
     return json_response({"object": "list", "data": [model | common | prices for model in models]})

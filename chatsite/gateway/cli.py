@@ -11,6 +11,7 @@ from chatsite.gateway.dialects import DIALECTS
 from chatsite.gateway.errors import ApiError
 from chatsite.gateway.launcher import BACKLOG
 from chatsite.gateway.lifeline import exit_with_parent
+from chatsite.gateway.local.source import Source
 from chatsite.gateway.settings import DEFAULTS, Settings
 
 
@@ -39,7 +40,9 @@ def run(options: Mapping[str, Any]) -> None:
     from chatsite.gateway.server import serve
     from chatsite.gateway.service import Gateway
 
-    gateway = Gateway(DIALECTS[options["dialect"]], options["read_only"])
+    gateway = Gateway(
+        DIALECTS[options["dialect"]], Source.parse(options["local_model"]), options["read_only"]
+    )
     try:
         gateway.configure(
             {name: options[name] for name in (*DEFAULTS, "balance") if options[name] is not None}
@@ -49,7 +52,7 @@ def run(options: Mapping[str, Any]) -> None:
     with _listener(options) as listener:
         host, port = listener.getsockname()[:2]
         print(f"http://{f'[{host}]' if ':' in host else host}:{port}/v1", flush=True)
-        serve(gateway, listener)
+        serve(gateway, listener, options["prepare"])
 
 
 def _reading(default: object) -> dict[str, Any]:

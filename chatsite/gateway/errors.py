@@ -24,4 +24,6 @@ def invalid(param: str, problem: str) -> ApiError:
 
 def context_exceeded(prompt_tokens: int, context_length: int) -> ApiError:
     message = f"This model's maximum context length is {context_length} tokens"
-    return ApiError(400, "context_length_exceeded", f"{message}, and the prompt has {prompt_tokens}.")
+    return ApiError(
+        400, "context_length_exceeded", f"{message}, and the prompt has at least {prompt_tokens}."
+    )

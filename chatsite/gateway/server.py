@@ -10,9 +10,14 @@ from chatsite.gateway.launcher import BACKLOG
 from chatsite.gateway.service import Gateway
 
 
-def serve(gateway: Gateway, listener: socket.socket) -> None:
+def serve(gateway: Gateway, listener: socket.socket, prepare_local_model: bool) -> None:
+    async def application() -> web.Application:
+        if prepare_local_model and gateway.local:
+            gateway.local.prepare()
+        return build_app(gateway)
+
     web.run_app(
-        build_app(gateway),
+        application(),
         sock=listener,
         backlog=BACKLOG,
         # This is how a handler learns that its client has left.

@@ -21,6 +21,8 @@ from chatsite.gateway.faults import Fault
 from chatsite.gateway.framing import framer_for
 from chatsite.gateway.generation import Generation
 from chatsite.gateway.jobs import Job, Prompt, read_job, require_strict_turns
+from chatsite.gateway.local.model import MODEL_ID, LocalModel
+from chatsite.gateway.local.source import Source
 from chatsite.gateway.settings import Settings, checked_balance
 from chatsite.gateway.wire import Wire
 
@@ -40,7 +42,8 @@ async def json_object(request: web.Request) -> dict[str, Any]:
 
 
 class Gateway:
-    def __init__(self, dialect: Dialect, read_only: bool) -> None:
+    def __init__(self, dialect: Dialect, local_source: Source | None, read_only: bool) -> None:
+        self.local = LocalModel(local_source) if local_source else None
         self.dialect = dialect
         self.read_only = read_only
         self.settings = Settings(cancel_lag=dialect.cancel_lag)
@@ -91,6 +94,8 @@ class Gateway:
             require_strict_turns(prompt)
         if job.model in scripted.MODEL_IDS:
             return scripted.draft(job, prompt, directives, self.settings)
+        if job.model == MODEL_ID and self.local:
+            return await self.local.draft(job, prompt, self.settings.timeout)
         raise ApiError(404, "model_not_found", f"The model '{job.model[:100]}' does not exist.", "model")
 
     def _configured_fault(self) -> Fault | None:

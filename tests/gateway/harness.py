@@ -1,12 +1,19 @@
 """The demo gateway as a real process, for any test that needs a provider."""
 
+import json
 import subprocess
 import time
 from contextlib import closing, contextmanager
+from functools import cache
+from importlib.util import find_spec
+from typing import NamedTuple
 
 import httpx
+import pytest
 
 from chatsite.gateway.lifeline import child_options, module_command
+
+TEST_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def wait_until(condition, timeout=30):
@@ -62,6 +69,11 @@ class RunningGateway:
         wait_until(lambda: not any(call["running"] for call in self.calls()), timeout)
         return self.calls()
 
+    def wait_for_local_model(self, timeout=150):
+        """Its status, once it is ready or has failed."""
+        wait_until(lambda: self.models()["local"]["status"]["state"] in ("ready", "failed"), timeout)
+        return self.models()["local"]["status"]
+
     def _get(self, path):
         return self.http.get(path).raise_for_status().json()
 
@@ -74,13 +86,52 @@ def run_gateway(dialect="xark", *, local_model="off", env=None, **options):
         for name, value in {"port": 0, "dialect": dialect, "local_model": local_model, **options}.items()
         if value is not False
     ]
-    command = module_command("chatsite.gateway", "--exit-with-parent", *flags)
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=env, **child_options()) as process:
+    with _child("chatsite.gateway", "--exit-with-parent", *flags, env=env) as process:
+        base_url = process.stdout.readline().strip()
+        assert base_url, "the gateway did not start"
+        gateway = RunningGateway(base_url, process)
+        with closing(gateway.http):
+            yield gateway
+
+
+class LlamaServer(NamedTuple):
+    base_url: str
+    api_key: str
+    model: str = "local"
+
+
+@contextmanager
+def run_llama_server():
+    """llama.cpp's own server on the test model, with no gateway in front of it."""
+    require_test_model()
+    with _child("chatsite.gateway.local.worker", TEST_MODEL) as process:
+        ready = next((news for news in map(json.loads, process.stdout) if "address" in news), None)
+        assert ready, "llama.cpp did not start"
+        yield LlamaServer(ready["address"] + "/v1", ready["key"])
+
+
+def require_test_model():
+    """The test model's GGUF file, downloaded if need be. Skips the test if it cannot be had."""
+    if find_spec("xllamacpp") is None:
+        pytest.skip("the `local` extra is not installed")
+    fetch = _fetch_test_model()
+    if fetch.returncode:
+        pytest.skip(fetch.stderr.strip().splitlines()[-1])
+    return fetch.stdout.strip()
+
+
+@cache
+def _fetch_test_model():
+    return subprocess.run(
+        module_command("chatsite.gateway.local", TEST_MODEL), capture_output=True, text=True
+    )
+
+
+@contextmanager
+def _child(*command, env=None):
+    options = {"stdout": subprocess.PIPE, "text": True, "env": env, **child_options()}
+    with subprocess.Popen(module_command(*command), **options) as process:
         try:
-            base_url = process.stdout.readline().strip()
-            assert base_url, "the gateway did not start"
-            gateway = RunningGateway(base_url, process)
-            with closing(gateway.http):
-                yield gateway
+            yield process
         finally:
             process.kill()
