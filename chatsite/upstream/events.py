@@ -60,6 +60,23 @@ class Failure:
     cause: Cause
     detail: str
     """The provider's own words for the operator: bounded, storable and free of the API key."""
+    context_window: int | None = None
+    """The model's window in tokens, if a CONTEXT_TOO_LONG error named it."""
+
+
+class UpstreamError(Exception):
+    def __init__(self, failure: Failure, status: int | None = None) -> None:
+        super().__init__(failure.detail)
+        self.failure = failure
+        self.status = status
+        """The HTTP status, if the provider answered with an error."""
+
+
+class UnknownShape(UpstreamError):
+    """The provider answered with JSON that we cannot make sense of."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__(Failure(Cause.PROVIDER_ERROR, detail))
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,79 @@
+"""Runs a call against a scripted provider, or a reader on bytes, and gathers what comes out."""
+
+from dataclasses import dataclass, field
+
+from chatsite.upstream.call import READERS, Call
+from chatsite.upstream.endpoint import Endpoint, Message, Request
+from chatsite.upstream.events import Outcome, Reasoning, Text, Waiting
+from chatsite.upstream.profiles import PROFILES, Protocol
+from tests.upstream.fake_provider import FakeProvider
+
+KEY = "sk-test-0123456789abcdef"
+REQUEST = Request("fake", [Message("user", "Hi")], 100)
+
+
+@dataclass
+class Result:
+    events: list = field(default_factory=list)
+    outcome: Outcome = field(default_factory=Outcome)
+    requests: list = field(default_factory=list)
+
+    @property
+    def answer(self):
+        return "".join(event.text for event in self.events if isinstance(event, Text))
+
+    @property
+    def reasoning(self):
+        return "".join(event.text for event in self.events if isinstance(event, Reasoning))
+
+    @property
+    def waits(self):
+        return [event for event in self.events if isinstance(event, Waiting)]
+
+    @property
+    def cause(self):
+        return self.outcome.failure and self.outcome.failure.cause
+
+
+def endpoint_at(url, profile="generic", protocol="chat"):
+    return Endpoint(url, KEY, PROFILES[profile], Protocol(protocol))
+
+
+def prepare(url, profile="generic", protocol="chat", request=REQUEST, **options):
+    events = []
+    call = Call(endpoint_at(url, profile, protocol), request, events.extend, **options)
+    return call, Result(events, call.outcome)
+
+
+async def call_at(url, **options):
+    call, result = prepare(url, **options)
+    await call.run()
+    return result
+
+
+async def play(*replies, tls=None, **options):
+    async with FakeProvider(*replies, tls=tls) as provider:
+        result = await call_at(provider.url, **options)
+    result.requests = provider.requests
+    return result
+
+
+def read(*pieces, profile="generic", protocol="chat"):
+    result = Result()
+    reader = READERS[Protocol(protocol)](PROFILES[profile], result.outcome)
+    for piece in pieces:
+        if not reader.ending:
+            result.events += reader.feed(piece)
+    if not reader.ending:
+        result.events += reader.finish()
+    result.outcome.ending, result.outcome.failure = reader.ending, reader.failure
+    return result
+
+
+def split_randomly(data, random, longest):
+    pieces, start = [], 0
+    while start < len(data):
+        end = start + random.randint(1, longest)
+        pieces.append(data[start:end])
+        start = end
+    return pieces
