@@ -66,13 +66,13 @@ class Wire:
 
     def rest(self, seconds: float) -> None:
         """Leave arriving bytes with the kernel for a while, so that one read takes many frames."""
-        if self._holds_connection() and self.handler and (transport := self.handler.transport):
+        if self._holds_connection() and self.handler is not None and (transport := self.handler.transport):
             transport.pause_reading()
             self._ended.get_loop().call_later(seconds, self._wake, transport)
 
     def close(self) -> None:
         """Drop the connection now, unless the response is whole and it has gone back to the pool."""
-        if self.handler and self.handler.wire is self:
+        if self.handler is not None and self.handler.wire is self:
             if self._holds_connection():
                 self.handler.abort()
             self.handler.wire = None
