@@ -1,0 +1,1 @@
+"""Who is chatting: a guest's browser or a signed-in user."""

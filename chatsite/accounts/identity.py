@@ -1,0 +1,103 @@
+"""Works out who is behind a request or a socket."""
+
+import hashlib
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from ipaddress import IPv6Address, ip_address, ip_network
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth import get_user
+from django.contrib.auth.views import redirect_to_login
+from django.contrib.sessions.backends.db import SessionStore
+from django.http import HttpRequest
+from django.http.response import HttpResponseBase
+from django.utils.cache import add_never_cache_headers
+from django.utils.crypto import salted_hmac
+
+from chatsite.accounts.models import Visitor
+from chatsite.config import Access
+
+COOKIE_NAME = "chatsite_visitor"
+COOKIE_SECONDS = 365 * 24 * 3600
+
+View = Callable[..., HttpResponseBase]
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """A visitor as a request shows them, whether or not they have a row yet."""
+
+    key: str
+    address: str = ""
+    """A keyed hash of a guest's network address; empty for a user."""
+    user_id: int | None = None
+    session_key: str = ""
+
+    def is_current(self) -> bool:
+        """False once the sign-in behind this caller has ended."""
+        return self.user_id is None or _user_id_in(self.session_key) == self.user_id
+
+    def find_visitor(self) -> Visitor | None:
+        return Visitor.objects.filter(key=self.key).first()
+
+    def visitor(self) -> Visitor:
+        return Visitor.objects.get_or_create(key=self.key, defaults={"user_id": self.user_id})[0]
+
+
+def identify(request: HttpRequest) -> Caller | None:
+    """Reads the database only for a request that carries a sign-in."""
+    access = settings.CHATSITE.access
+    session_key = request.COOKIES.get(settings.SESSION_COOKIE_NAME)
+    if access is not Access.LOCAL and session_key and (user_id := _user_id_in(session_key)):
+        return Caller(f"user:{user_id}", user_id=user_id, session_key=session_key)
+    if access is not Access.ACCOUNTS and (cookie := request.COOKIES.get(COOKIE_NAME)):
+        return Caller(guest_key(cookie), _address_key(request.META["REMOTE_ADDR"]))
+    return None
+
+
+def guest_key(cookie: str) -> str:
+    return hashlib.sha256(cookie.encode()).hexdigest()[:40]
+
+
+def for_visitors(view: View) -> View:
+    """Calls `view(request, caller, ...)`, giving a guest their cookie or sending them to sign in."""
+
+    @wraps(view)
+    def wrapper(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
+        if not request.COOKIES.get(COOKIE_NAME):
+            request.COOKIES[COOKIE_NAME] = secrets.token_urlsafe(24)
+        caller = identify(request)
+        if caller is None:
+            return redirect_to_login(request.get_full_path())
+        response = view(request, caller, **arguments)
+        add_never_cache_headers(response)
+        if caller.user_id is None:
+            response.set_cookie(
+                COOKIE_NAME,
+                request.COOKIES[COOKIE_NAME],
+                max_age=COOKIE_SECONDS,
+                secure=settings.SESSION_COOKIE_SECURE,
+                httponly=True,
+                samesite="Lax",
+            )
+        return response
+
+    return wrapper
+
+
+def _user_id_in(session_key: str) -> int | None:
+    # A new store each time: a cached session would not notice a sign-out.
+    request = HttpRequest()
+    request.session = SessionStore(session_key)
+    return get_user(request).pk
+
+
+def _address_key(text: str) -> str:
+    address = ip_address(text)
+    if isinstance(address, IPv6Address):
+        # One subscriber usually has a whole /64.
+        address = address.ipv4_mapped or ip_network((address, 64), strict=False).network_address
+    return salted_hmac("chatsite.address", str(address), algorithm="sha256").hexdigest()[:20]

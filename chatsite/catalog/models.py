@@ -1,0 +1,91 @@
+from dataclasses import fields
+
+from django.db import models
+
+from chatsite.catalog import keys
+from chatsite.catalog.rates import PriceSource, Rates
+from chatsite.fields import MoneyField
+from chatsite.upstream.endpoint import Endpoint
+from chatsite.upstream.profiles import PROFILES, Protocol, with_overrides
+
+
+def profile_choices() -> list[tuple[str, str]]:
+    return [(name, profile.label) for name, profile in PROFILES.items()]
+
+
+class Origin(models.TextChoices):
+    ADMIN = "admin", "added here"
+    ENVIRONMENT = "environment", "from the environment"
+    DEMO = "demo", "the demo gateway"
+
+
+class Provider(models.Model):
+    name = models.CharField(max_length=100)
+    base_url = models.CharField("base URL", max_length=500)
+    encrypted_key = models.TextField(blank=True, editable=False)
+    profile = models.CharField(max_length=20, choices=profile_choices, default="generic")
+    protocol = models.CharField(
+        max_length=20, choices=[(each.value, each.value) for each in Protocol], default=Protocol.CHAT.value
+    )
+    overrides = models.JSONField(default=dict, blank=True)
+    unit_rate = MoneyField(
+        null=True, blank=True, help_text="USD per unit, for a provider that bills in its own unit."
+    )
+    origin = models.CharField(max_length=20, choices=Origin, default=Origin.ADMIN, editable=False)
+    is_enabled = models.BooleanField("enabled", default=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def endpoint(self) -> Endpoint:
+        profile = with_overrides(PROFILES[self.profile], self.overrides)
+        return Endpoint(self.base_url, keys.decrypt(self.encrypted_key), profile, Protocol(self.protocol))
+
+
+class Model(models.Model):
+    provider = models.ForeignKey(Provider, models.CASCADE, related_name="models")
+    name = models.CharField("model id", max_length=200)
+    label = models.CharField(max_length=200, blank=True)
+    is_enabled = models.BooleanField("enabled", default=True)
+    is_default = models.BooleanField("default", default=False)
+    context_window = models.PositiveIntegerField(null=True, blank=True, help_text="In tokens.")
+    max_output_tokens = models.PositiveIntegerField(
+        null=True, blank=True, help_text="A lower output cap than the site's, for this model."
+    )
+    # How this model's tokens relate to text; see ledger.tokens.
+    calibration = models.JSONField(default=dict, editable=False)
+    # The demo gateway's {state, progress, detail} while the model is not ready to answer.
+    preparation = models.JSONField(null=True, editable=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["provider", "name"], name="one_row_per_model")]
+
+    def __str__(self) -> str:
+        return self.label or self.name
+
+    def rates(self) -> Rates | None:
+        by_source = {price.source: price for price in self.prices.all()}
+        return next((by_source[source].rates() for source in PriceSource if source in by_source), None)
+
+
+class Price(models.Model):
+    """What one source says a model costs, in USD per million tokens."""
+
+    model = models.ForeignKey(Model, models.CASCADE, related_name="prices")
+    source = models.CharField(max_length=20, choices=PriceSource, default=PriceSource.OPERATOR)
+    input = MoneyField()
+    output = MoneyField()
+    cached_input = MoneyField(null=True, blank=True)
+    cache_write = MoneyField(null=True, blank=True)
+    reasoning = MoneyField(null=True, blank=True)
+    request = MoneyField("fee per request", null=True, blank=True)
+    updated_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["model", "source"], name="one_price_per_source")]
+
+    def __str__(self) -> str:
+        return self.get_source_display()
+
+    def rates(self) -> Rates:
+        return Rates(**{field.name: getattr(self, field.name) for field in fields(Rates)})

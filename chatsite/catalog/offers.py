@@ -1,0 +1,51 @@
+"""The models that visitors can choose, as plain values that any thread can share."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.conf import settings
+
+from chatsite.catalog.models import Model, Origin
+from chatsite.catalog.rates import Rates
+from chatsite.upstream.endpoint import Endpoint
+
+
+@dataclass(frozen=True)
+class Offer:
+    id: int
+    name: str
+    label: str
+    provider_name: str
+    endpoint: Endpoint
+    rates: Rates | None
+    unit_rate: int | None
+    pretend: bool
+    context_window: int | None
+    output_cap: int
+    calibration: dict[str, Any]
+    preparation: dict[str, Any] | None
+
+
+def load_offers() -> list[Offer]:
+    """The default model comes first."""
+    enabled = Model.objects.filter(is_enabled=True, provider__is_enabled=True)
+    rows = enabled.select_related("provider").prefetch_related("prices").order_by("-is_default", "id")
+    return [_offer(model) for model in rows]
+
+
+def _offer(model: Model) -> Offer:
+    site_cap = settings.CHATSITE.max_output_tokens
+    return Offer(
+        id=model.pk,
+        name=model.name,
+        label=str(model),
+        provider_name=model.provider.name,
+        endpoint=model.provider.endpoint(),
+        rates=model.rates(),
+        unit_rate=model.provider.unit_rate,
+        pretend=model.provider.origin == Origin.DEMO,
+        context_window=model.context_window,
+        output_cap=min(site_cap, model.max_output_tokens or site_cap),
+        calibration=model.calibration,
+        preparation=model.preparation,
+    )

@@ -1,0 +1,69 @@
+"""Applies the provider that `serve` starts with: the environment's, or the demo gateway."""
+
+from urllib.parse import urlsplit
+
+from django.db import transaction
+
+from chatsite.catalog import keys
+from chatsite.catalog.models import Model, Origin, Price, Provider
+from chatsite.catalog.rates import PriceSource
+from chatsite.config import FirstProvider
+from chatsite.money import parse_amount
+
+DEMO_PRICE = {"input": parse_amount("0.82"), "output": parse_amount("2.55")}
+
+
+def has_operators_provider() -> bool:
+    return Model.objects.filter(
+        is_enabled=True, provider__is_enabled=True, provider__origin=Origin.ADMIN
+    ).exists()
+
+
+@transaction.atomic
+def withdraw_started_providers() -> None:
+    """Whatever an earlier start applied stays in the ledger's history, but is no longer offered."""
+    for provider in Provider.objects.exclude(origin=Origin.ADMIN).filter(is_enabled=True):
+        provider.is_enabled = False
+        provider.encrypted_key = ""
+        provider.save()
+
+
+@transaction.atomic
+def apply_first_provider(first: FirstProvider) -> None:
+    withdraw_started_providers()
+    endpoint = first.endpoint
+    is_generic = endpoint.profile.name == "generic"
+    settings = {
+        "name": urlsplit(endpoint.base_url).hostname if is_generic else endpoint.profile.label,
+        "encrypted_key": keys.encrypt(endpoint.api_key),
+        "profile": endpoint.profile.name,
+        "protocol": endpoint.protocol.value,
+        "is_enabled": True,
+    } | ({} if first.unit_rate is None else {"unit_rate": first.unit_rate})
+    provider, _ = Provider.objects.update_or_create(
+        origin=Origin.ENVIRONMENT, base_url=endpoint.base_url, defaults=settings
+    )
+    Model.objects.update(is_default=False)
+    model, _ = provider.models.update_or_create(
+        name=first.model, defaults={"is_enabled": True, "is_default": True}
+    )
+    if first.price_input is not None:
+        prices = {"input": first.price_input, "output": first.price_output}
+        Price.objects.update_or_create(model=model, source=PriceSource.OPERATOR, defaults=prices)
+
+
+@transaction.atomic
+def apply_demo_gateway(base_url: str, *, has_local_model: bool) -> None:
+    withdraw_started_providers()
+    provider, _ = Provider.objects.update_or_create(
+        origin=Origin.DEMO,
+        defaults={"name": "Demo gateway", "base_url": base_url, "profile": "xark", "is_enabled": True},
+    )
+    starting = {"state": "loading", "progress": 0, "detail": ""}
+    demo_models: dict[str, dict[str, object]] = {
+        "local": {"label": "Local model", "is_enabled": has_local_model, "preparation": starting},
+        "scripted": {"label": "Scripted (not a real model)"},
+    }
+    for name, settings in demo_models.items():
+        model, _ = provider.models.update_or_create(name=name, defaults=settings)
+        Price.objects.update_or_create(model=model, source=PriceSource.LISTED, defaults=DEMO_PRICE)

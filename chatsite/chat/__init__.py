@@ -1,0 +1,1 @@
+"""Chats, the running reply, the socket and the page."""

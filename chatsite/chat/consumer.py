@@ -1,0 +1,134 @@
+"""The socket: turns frames into calls on the hub, and sends what the hub delivers."""
+
+import asyncio
+import contextlib
+import logging
+from typing import Any
+
+from autobahn.exception import Disconnected
+from channels.consumer import get_handler_name
+from channels.exceptions import StopConsumer
+from channels.generic.websocket import AsyncWebsocketConsumer
+from django.conf import settings
+from django.db import Error
+from django.utils import translation
+from django.utils.translation import gettext as _
+
+from chatsite import database
+from chatsite.accounts.handshake import foreign_origin, request_of
+from chatsite.accounts.identity import Caller, identify
+from chatsite.chat import frames, limits
+from chatsite.chat.frames import Frame, Refusal
+from chatsite.chat.hub import hub
+from chatsite.chat.opening import signed_out
+from chatsite.chat.tabs import Tab
+from chatsite.config import Access
+
+logger = logging.getLogger(__name__)
+
+# A closed tab, a reload or a navigation. Any other code is a drop, from which the page may return.
+_CLEAN_CLOSES = (None, 1000, 1001, 1005)
+_REFUSED = 4403
+_TOO_FAST = 4429
+
+
+class ChatConsumer(AsyncWebsocketConsumer):
+    # The hub has one channel for the whole process, so a socket needs none and outlives a Redis outage.
+    channel_layer_alias = ""
+
+    _tab: Tab | None = None
+    _writer: asyncio.Task[None] | None = None
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        self.scope, self.base_send = scope, send
+        try:
+            # Channels' own loop makes a task for every message, to wait on a channel layer as well.
+            while True:
+                await self.dispatch(await receive())
+        except StopConsumer:
+            pass
+        finally:
+            if self._tab:
+                hub.leave(self._tab, may_return=True)
+            if self._writer:
+                self._writer.cancel()
+
+    async def dispatch(self, message: Any) -> None:
+        """Channels' own first waits for a thread that every socket shares, which would delay a Stop."""
+        await getattr(self, get_handler_name(message))(message)
+
+    async def connect(self) -> None:
+        request = request_of(self.scope)
+        if reason := foreign_origin(request):
+            logger.warning("Refused a socket: %s", reason)
+            await self.close()
+            return
+        language = translation.get_language_from_request(request)
+        translation.activate(language)
+        await self.accept()
+        try:
+            has_sign_in = settings.SESSION_COOKIE_NAME in request.COOKIES
+            caller = _admitted(await database.run(identify, request) if has_sign_in else identify(request))
+        except Refusal as refusal:
+            await self.send(refusal.frame())
+            await self.close(_REFUSED)
+            return
+        except Error:
+            await self.close(4503)
+            return
+        self._tab, self._rate = Tab(caller, language), limits.FrameRate()
+        hub.tabs.add(self._tab)
+        self._writer = asyncio.create_task(self._write(self._tab))
+
+    async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
+        tab = self._tab
+        if not tab or not tab.is_open:
+            return
+        if not self._rate.allows(len(text_data or bytes_data or "")):
+            message = _("Too many frames: the limit is %(limit)s a second.")
+            tab.deliver(Refusal("too_fast", message % {"limit": limits.FRAMES_PER_SECOND}).frame())
+            tab.close(_TOO_FAST)
+            hub.leave(tab, may_return=False)
+            return
+        frame: Frame = {}
+        try:
+            frame = frames.decode(text_data)
+            _obey(tab, frame)
+        except Refusal as refusal:
+            tab.deliver(refusal.frame(frames.echo(frame, "chat"), frames.echo(frame, "id")))
+
+    async def websocket_disconnect(self, message: Any) -> None:
+        if self._tab:
+            hub.leave(self._tab, may_return=message.get("code") not in _CLEAN_CLOSES)
+        raise StopConsumer
+
+    async def _write(self, tab: Tab) -> None:
+        with contextlib.suppress(Disconnected):
+            while isinstance(item := await tab.outbox.get(), str):
+                await self.send(item)
+            await self.close(item)
+
+
+def _admitted(caller: Caller | None) -> Caller:
+    access = settings.CHATSITE.access
+    if caller is None:
+        if access is Access.ACCOUNTS:
+            raise signed_out()
+        raise Refusal("no_cookie", _("This site needs its cookie to keep your chats. Allow it and reload."))
+    if access is not Access.LOCAL and not hub.tabs.has_room_for(caller):
+        raise Refusal("too_many_sockets", _("Too many tabs are open on this site. Close some and reload."))
+    return caller
+
+
+def _obey(tab: Tab, frame: Frame) -> None:
+    match frame.get("type"):
+        case "send":
+            hub.send(tab, frames.read_order(frame))
+        case "stop":
+            hub.stop(tab, frames.read_uuid(frame, "chat"))
+        case "watch":
+            hub.watch(tab, frames.optional_uuid(frame, "chat"))
+        case "ping":
+            tab.deliver('{"type":"pong"}')
+        case _:
+            raise Refusal("unknown_type", _("Unknown frame type: it must be send, stop, watch or ping."))

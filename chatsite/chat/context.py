@@ -1,0 +1,122 @@
+"""Builds the messages that go upstream: strictly alternating, never empty, and within the window."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+from uuid import UUID
+
+from chatsite.catalog.offers import Offer
+from chatsite.chat.models import Turn
+from chatsite.ledger import tokens
+from chatsite.ledger.charges import FEWEST_OUTPUT_TOKENS, Prompt
+from chatsite.upstream.endpoint import Message
+
+ASSUMED_WINDOW = 128_000
+CONTINUE_PROMPT = "Continue your last answer from exactly where it ends. Repeat nothing and add no preamble."
+# What a chat template can add around one message.
+_MOST_TOKENS_PER_MESSAGE = 8
+# Our token counts are estimates, so a part of the window stays free.
+_USABLE_SHARE = 0.9
+
+
+class Exchange(NamedTuple):
+    """The columns of a Turn that later context needs."""
+
+    key: UUID
+    parent: UUID | None
+    prompt: str
+    answer: str
+    flag: str
+    context_digest: str
+    context_tokens: int | None
+
+
+class DoesNotFit(Exception):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    messages: list[Message]
+    prompt: Prompt
+    output_cap: int
+    trimmed: int
+    digest: str
+
+
+def exchanges_of(chat_id: UUID) -> dict[UUID, Exchange]:
+    rows = Turn.objects.filter(chat=chat_id).values_list(*Exchange._fields)
+    return {row[0]: Exchange(*row) for row in rows}
+
+
+def branch(exchanges: dict[UUID, Exchange], last: UUID | None) -> list[Exchange]:
+    """The turns that lead to `last`, oldest first."""
+    found = []
+    while last in exchanges:
+        found.append(exchange := exchanges[last])
+        last = exchange.parent
+    return found[::-1]
+
+
+def build(offer: Offer, system: str, history: list[Exchange], prompt: str, begun: str, cap: int) -> Context:
+    """`begun` is the part of the answer to continue, if any."""
+    window = offer.context_window or ASSUMED_WINDOW
+    newest = [(prompt, begun), (CONTINUE_PROMPT, "")] if begun.strip() else [(prompt, "")]
+    sizes = [tokens.measure(system + "".join(text for pair in newest for text in pair))]
+    room = int(window * _USABLE_SHARE) - tokens.estimate_prompt(sizes[0], 2 * len(newest), offer.calibration)
+    if offer.context_window:
+        if room < FEWEST_OUTPUT_TOKENS:
+            raise DoesNotFit
+        cap = min(cap, room, window // 2)
+    room -= cap
+    # A prompt that a filter refused would get every later one refused too.
+    usable = [each for each in history if each.answer or each.flag != Turn.Flag.FILTERED]
+    for exchange in reversed(usable):
+        size = tokens.measure(exchange.prompt + exchange.answer)
+        room -= tokens.estimate_prompt(size, 2, offer.calibration)
+        if room < 0:
+            break
+        sizes.append(size)
+    trimmed = len(usable) - (len(sizes) - 1)
+    kept = usable[trimmed:]
+    messages = [Message("system", system)] if system.strip() else []
+    messages += _alternating([*((each.prompt, each.answer) for each in kept), *newest])
+    most_tokens, digest = _bound(offer, messages, kept[-1] if kept else None)
+    return Context(messages, Prompt(tokens.add(sizes), len(messages), most_tokens), cap, trimmed, digest)
+
+
+def halved(messages: list[Message]) -> list[Message] | None:
+    """Without the older half of the earlier turns; None when there are none to drop."""
+    system = [message for message in messages[:1] if message.role == "system"]
+    earlier_turns = (len(messages) - len(system)) // 2
+    if not earlier_turns or (earlier_turns == 1 and messages[-1].content == CONTINUE_PROMPT):
+        return None
+    return system + messages[len(system) + 2 * -(-earlier_turns // 2) :]
+
+
+def _alternating(pairs: Iterable[tuple[str, str]]) -> Iterator[Message]:
+    """A question that got no answer joins the next one."""
+    questions: list[str] = []
+    for prompt, answer in pairs:
+        if prompt not in questions[-1:]:
+            questions.append(prompt)
+        if answer.strip():
+            yield Message("user", "\n\n".join(questions))
+            yield Message("assistant", answer)
+            questions = []
+    yield Message("user", "\n\n".join(questions))
+
+
+def _bound(offer: Offer, messages: list[Message], previous: Exchange | None) -> tuple[int, str]:
+    """One token per byte, except for an opening part that this model has already counted."""
+    digest = hashlib.sha256(f"{offer.id} {offer.name} {offer.endpoint.protocol}".encode())
+    most_tokens = 0
+    for number, message in enumerate(messages, 1):
+        content = message.content.encode()
+        digest.update(b"%b\0%b\0" % (message.role.encode(), content))
+        most_tokens += len(content) + _MOST_TOKENS_PER_MESSAGE
+        is_previous_context = number == len(messages) - 2 and previous is not None
+        if is_previous_context and previous and previous.context_digest == digest.hexdigest()[:32]:
+            most_tokens = previous.context_tokens or most_tokens
+    return most_tokens + offer.endpoint.profile.hidden_prompt_tokens, digest.hexdigest()[:32]

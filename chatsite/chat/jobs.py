@@ -1,0 +1,26 @@
+"""Periodic work, and the seconds between runs."""
+
+from chatsite import database
+from chatsite.chat import checkpoints, remote
+from chatsite.chat.hub import hub
+from chatsite.chat.receivers import run_hub
+from chatsite.chat.retention import delete_expired_chats
+from chatsite.chat.revisions import Revisions
+
+
+async def renew_remote_listeners() -> None:
+    hub.hosting.expire()
+    await hub.following.renew()
+
+
+async def apply_retention() -> None:
+    await database.run_aside(delete_expired_chats)
+
+
+JOBS = [
+    (run_hub, 1.0),
+    (hub.checkpoints.save_all, checkpoints.INTERVAL_SECONDS),
+    (renew_remote_listeners, remote.RENEW_SECONDS),
+    (Revisions(hub.tabs).tell_pages, 1.0),
+    (apply_retention, 3600.0),
+]

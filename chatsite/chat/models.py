@@ -1,0 +1,70 @@
+from django.db import models
+from django.utils import timezone
+
+from chatsite.accounts.models import Visitor
+from chatsite.catalog.models import Model
+from chatsite.ledger.models import Charge, ChatSession
+
+TITLE_LENGTH = 100
+
+
+class Chat(models.Model):
+    """The words and choices of a chat session. Deleting it leaves the session's figures."""
+
+    session = models.OneToOneField(ChatSession, models.CASCADE, primary_key=True, related_name="chat")
+    visitor = models.ForeignKey(Visitor, models.PROTECT, related_name="chats", db_index=False)
+    title = models.CharField(max_length=TITLE_LENGTH)
+    is_pinned = models.BooleanField(default=False)
+    updated_at = models.DateTimeField(default=timezone.now)
+    # The last turn of the branch that is showing.
+    leaf = models.UUIDField(null=True)
+    model = models.ForeignKey(Model, models.SET_NULL, null=True, related_name="+", db_index=False)
+    system_prompt = models.TextField(blank=True)
+    max_output_tokens = models.IntegerField(null=True)
+    # Retention never deletes a chat made in local mode.
+    is_local = models.BooleanField(default=False)
+
+    class Meta:
+        default_permissions = ()
+        permissions = [("read_chats", "Can read the titles and messages of chats")]
+        indexes = [models.Index(fields=["visitor", "-is_pinned", "-updated_at"], name="chat_sidebar")]
+
+    def __str__(self) -> str:
+        return f"Chat {self.pk}"
+
+
+class Turn(models.Model):
+    """A message and one attempt at its reply. Edit, Regenerate, Retry and Continue each add a sibling."""
+
+    class Flag(models.TextChoices):
+        REFUSED = "refused"
+        FILTERED = "filtered"
+
+    # The id of the `send` frame, which makes a repeated send harmless.
+    key = models.UUIDField(unique=True)
+    chat = models.ForeignKey(Chat, models.CASCADE, related_name="turns")
+    # The key of the turn before it.
+    parent = models.UUIDField(null=True)
+    charge = models.OneToOneField(Charge, models.PROTECT, related_name="turn")
+    prompt = models.TextField()
+    answer = models.TextField(blank=True)
+    # How many characters of the answer came from the sibling that this turn continues.
+    inherited = models.IntegerField(default=0)
+    reasoning = models.TextField(blank=True)
+    reasoning_ms = models.IntegerField(null=True)
+    flag = models.CharField(max_length=12, choices=Flag, blank=True)
+    # How many of the oldest turns were left out to fit the model's window.
+    trimmed = models.IntegerField(default=0)
+    # Whether a budget lowered the output cap.
+    was_capped = models.BooleanField(default=False)
+    # The provider's count of the context with this digest, which tightens the next turn's hold.
+    context_digest = models.CharField(max_length=32, blank=True)
+    context_tokens = models.IntegerField(null=True)
+    # Set by the closing write, so that a late checkpoint cannot undo it.
+    is_written = models.BooleanField(default=False)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Turn {self.key}"

@@ -1,0 +1,35 @@
+"""Carries news from the lower layers, raised on any thread, to the hub's event loop."""
+
+import asyncio
+from functools import partial
+from typing import Any
+from uuid import UUID
+
+from chatsite.accounts.signals import access_changed
+from chatsite.chat.frames import Frame
+from chatsite.chat.hub import hub
+from chatsite.chat.signals import chat_changed
+from chatsite.ledger.signals import stop_requested
+
+
+async def run_hub() -> None:
+    """Runs for as long as the process serves."""
+    loop = asyncio.get_running_loop()
+
+    def publish(kind: str, **fields: Any) -> None:
+        loop.call_soon_threadsafe(partial(hub.publish, kind, **fields))
+
+    def on_stop(chats: list[UUID], reason: str, **_: object) -> None:
+        publish("stop", chats=[str(chat) for chat in chats], reason=str(reason))
+
+    def on_access(visitor_key: str, **_: object) -> None:
+        publish("access", visitor=visitor_key)
+
+    def on_change(visitor_key: str, frame: Frame, **_: object) -> None:
+        publish("activity", visitor=visitor_key, frame=frame)
+
+    # Signals hold their receivers weakly, so these last as long as this call.
+    stop_requested.connect(on_stop)
+    access_changed.connect(on_access)
+    chat_changed.connect(on_change)
+    await asyncio.gather(hub.pacer.run(), hub.peers.run())

@@ -1,0 +1,1 @@
+"""What operators see: the admin, its reports and the exports."""

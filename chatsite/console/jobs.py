@@ -1,0 +1,5 @@
+"""Periodic work, and the seconds between runs."""
+
+from collections.abc import Awaitable, Callable
+
+JOBS: list[tuple[Callable[[], Awaitable[None]], float]] = []

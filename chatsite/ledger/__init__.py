@@ -1,0 +1,1 @@
+"""Charges, budgets and holds, and their agreement with the provider's bill."""

@@ -1,0 +1,128 @@
+"""Opens and closes charges. Callers supply the transaction."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from django.utils import timezone
+
+from chatsite.catalog.offers import Offer
+from chatsite.ledger import tokens
+from chatsite.ledger.appraisal import appraise, appraise_unbilled
+from chatsite.ledger.budgets import Spender, Standing, add_spend, standings
+from chatsite.ledger.models import Basis, Charge, Interruption, Lookup, Status
+from chatsite.ledger.terms import Terms
+from chatsite.upstream.events import Outcome
+
+# An answer cut shorter than this is not worth paying for its prompt.
+FEWEST_OUTPUT_TOKENS = 32
+
+
+class OverBudget(Exception):
+    def __init__(self, standing: Standing) -> None:
+        self.standing = standing
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    size: tokens.Size
+    messages: int
+    most_tokens: int
+    """The most that the provider can count for it, its own hidden prompt included."""
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """How a reply went, from the process that ran it."""
+
+    status: Status
+    cause: str
+    outcome: Outcome
+    delivered: tokens.Size = tokens.NO_TEXT
+    delivered_tokens: int = 0
+    first_token_ms: int | None = None
+    duration_ms: int | None = None
+
+
+def open_charge(
+    terms: Terms, offer: Offer, spender: Spender, prompt: Prompt, cap: int, worker: str
+) -> Charge:
+    """Hold the call's worst case, lowering its output cap to what the budgets can pay. Lock `terms` first."""
+    assert spender.visitor_id and spender.session_id
+    now = timezone.now()
+    today = timezone.localdate(now)
+    rates = terms.rates_to_hold(offer)
+    if tightest := next(iter(standings(terms.budgets, spender, today)), None):
+        caps = range(1, cap + 1)
+        affordable = bisect_right(caps, tightest.left, key=lambda each: rates.bound(prompt.most_tokens, each))
+        if affordable < min(cap, FEWEST_OUTPUT_TOKENS):
+            raise OverBudget(tightest)
+        cap = affordable
+    hold = rates.bound(prompt.most_tokens, cap)
+    add_spend(spender, today, hold)
+    return Charge.objects.create(
+        created_at=now,
+        day=today,
+        session_id=spender.session_id,
+        visitor_id=spender.visitor_id,
+        address=spender.address,
+        model_id=offer.id,
+        provider_name=offer.provider_name,
+        model_name=offer.name,
+        pretend=offer.pretend,
+        hold=hold,
+        counted=hold,
+        input_bound=prompt.most_tokens,
+        output_cap=cap,
+        input_estimate=tokens.estimate_prompt(prompt.size, prompt.messages, offer.calibration),
+        text_sizes={"prompt": prompt.size, "messages": prompt.messages},
+        prices=vars(offer.rates) if offer.rates else None,
+        unit_rate=offer.unit_rate,
+        bills_only_delivered=offer.endpoint.profile.bills_only_delivered,
+        can_be_looked_up=bool(offer.endpoint.profile.lookup),
+        worker=worker,
+    )
+
+
+@contextmanager
+def revising(charge_id: int) -> Iterator[Charge]:
+    """Lock a charge, let the caller change it, then save what changed and move the budgets with it."""
+    charge = Charge.objects.select_for_update().get(pk=charge_id)
+    before = dict(vars(charge))
+    yield charge
+    changes = {name: value for name, value in vars(charge).items() if value != before[name]}
+    if changes:
+        if before["status"] != Status.STREAMING:
+            changes["revised_at"] = timezone.now()
+        Charge.objects.filter(pk=charge_id).update(**changes, is_rolled_up=False)
+        add_spend(Spender.of(charge), charge.day, charge.counted - before["counted"])
+
+
+def close_charge(charge_id: int, report: Report) -> Charge:
+    """Safe to repeat. The owner's report replaces a crash sweep's guess, but not a settled figure."""
+    with revising(charge_id) as charge:
+        if charge.status == Status.STREAMING or charge.cause == Interruption.CRASH:
+            record(charge, report)
+    return charge
+
+
+def record(charge: Charge, report: Report) -> None:
+    outcome = report.outcome
+    charge.status, charge.cause = report.status, report.cause
+    charge.detail = outcome.failure.detail if outcome.failure else ""
+    charge.generation_id, charge.resolved_model = outcome.generation_id, outcome.resolved_model
+    charge.first_token_ms, charge.duration_ms = report.first_token_ms, report.duration_ms
+    charge.delivered_tokens = report.delivered_tokens
+    charge.text_sizes = (charge.text_sizes or {}) | {"delivered": list(report.delivered)}
+    if charge.lookup == Lookup.DONE:
+        return
+    if outcome.may_be_billed:
+        appraise(charge, outcome.usage, is_final=outcome.usage_is_final)
+    else:
+        appraise_unbilled(charge)
+    is_unsure = outcome.may_be_billed and charge.basis != Basis.REPORTED
+    if is_unsure and charge.can_be_looked_up and charge.generation_id:
+        charge.lookup, charge.lookup_at = Lookup.PENDING, timezone.now()
+    else:
+        charge.lookup, charge.lookup_at = "", None

@@ -1,0 +1,49 @@
+"""Closes the replies of processes that have died."""
+
+import logging
+from uuid import uuid4
+
+from django.db import transaction
+from django.db.models import F
+
+from chatsite.ledger.charges import Report, record, revising
+from chatsite.ledger.models import Charge, Interruption, Status, Worker
+from chatsite.upstream.events import Outcome
+
+logger = logging.getLogger(__name__)
+
+WORKER_ID = uuid4().hex
+BEAT_SECONDS = 2.0
+MISSED_BEATS = 7
+
+
+class Pulse:
+    """Judges other workers by our own beats, so neither clock skew nor a database outage condemns one."""
+
+    def __init__(self, worker_id: str) -> None:
+        self._worker_id = worker_id
+        self._silences: dict[tuple[str, int | None], int] = {}
+
+    def beat(self) -> None:
+        silences, self._silences = self._silences, {}
+        if not Worker.objects.filter(pk=self._worker_id).update(beats=F("beats") + 1):
+            Worker.objects.create(pk=self._worker_id)
+        running = Charge.objects.filter(status=Status.STREAMING).values_list("worker", flat=True).distinct()
+        beats = dict.fromkeys(running) | dict(Worker.objects.values_list("id", "beats"))
+        self._silences = {state: silences.get(state, -1) + 1 for state in beats.items()}
+        for (worker_id, _), missed in self._silences.items():
+            if missed >= MISSED_BEATS:
+                sweep(worker_id)
+
+
+def sweep(worker_id: str) -> None:
+    """Close a dead worker's charges as failed, on what their last checkpoint recorded."""
+    running = Charge.objects.filter(status=Status.STREAMING, worker=worker_id)
+    for charge_id in list(running.values_list("id", flat=True)):
+        with transaction.atomic(), revising(charge_id) as charge:
+            if charge.status == Status.STREAMING:
+                outcome = Outcome(may_be_billed=True, generation_id=charge.generation_id)
+                delivered = charge.delivered_tokens
+                record(charge, Report(Status.FAILED, Interruption.CRASH, outcome, delivered_tokens=delivered))
+                logger.warning("Closed charge %s, whose worker has died", charge_id)
+    Worker.objects.filter(pk=worker_id).delete()

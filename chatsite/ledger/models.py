@@ -1,0 +1,236 @@
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from chatsite.accounts.models import Visitor
+from chatsite.catalog.models import Model
+from chatsite.catalog.rates import Rates
+from chatsite.fields import MoneyField
+from chatsite.money import UNITS_PER_USD, dollars
+
+
+class Status(models.TextChoices):
+    STREAMING = "streaming"
+    COMPLETE = "complete"
+    TRUNCATED = "truncated"
+    STOPPED = "stopped"
+    ABANDONED = "abandoned"
+    FAILED = "failed"
+
+
+class Basis(models.TextChoices):
+    REPORTED = "reported"
+    SETTLED = "settled"
+    COMPUTED = "computed"
+    ESTIMATED = "estimated"
+    UNKNOWN = "unknown"
+
+
+class Interruption(models.TextChoices):
+    """Our own reasons to end a reply. They share `Charge.cause` with upstream's `Cause`."""
+
+    VISITOR = "visitor"
+    OPERATOR = "operator"
+    PAUSED = "paused"
+    BLOCKED = "blocked"
+    DELETED = "deleted"
+    SHUTDOWN = "shutdown"
+    CRASH = "crash"
+
+
+class Lookup(models.TextChoices):
+    """How asking the provider for a charge's final figure stands."""
+
+    PENDING = "pending"
+    DONE = "done"
+    GAVE_UP = "gave_up"
+
+
+class Controls(models.Model):
+    """The site's one row of spending controls. Locking it puts holds in a single line."""
+
+    is_paused = models.BooleanField("pause all spending", default=False)
+    fallback_input = MoneyField(
+        default=15 * UNITS_PER_USD, help_text="USD per million input tokens held for a model with no price."
+    )
+    fallback_output = MoneyField(
+        default=75 * UNITS_PER_USD, help_text="USD per million output tokens held for a model with no price."
+    )
+    # Changes with every model, price and budget, so that each process knows when its copy is stale.
+    revision = models.CharField(max_length=32, blank=True, editable=False)
+
+    class Meta:
+        verbose_name = verbose_name_plural = "spending controls"
+
+    def __str__(self) -> str:
+        return "Spending controls"
+
+
+class ChatSession(models.Model):
+    """One conversation as the ledger sees it. It holds no text, and outlives the chat."""
+
+    id = models.UUIDField(primary_key=True)
+    visitor = models.ForeignKey(Visitor, models.PROTECT, related_name="sessions")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"Session {str(self.pk)[:8]}"
+
+
+class Charge(models.Model):
+    """One attempt at a reply. Change it only through `charges.revising`, which keeps budgets in step."""
+
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+    # The site's date when it opened: the day whose budgets it counts against.
+    day = models.DateField()
+    session = models.ForeignKey(ChatSession, models.PROTECT, related_name="charges")
+    visitor = models.ForeignKey(Visitor, models.PROTECT, related_name="charges", db_index=False)
+    address = models.CharField(max_length=20, blank=True)
+    model = models.ForeignKey(Model, models.SET_NULL, null=True, related_name="charges")
+    provider_name = models.CharField("provider", max_length=100)
+    model_name = models.CharField("model", max_length=200)
+    resolved_model = models.TextField(blank=True)
+    pretend = models.BooleanField(default=False)
+
+    status = models.CharField(max_length=12, choices=Status, default=Status.STREAMING)
+    cause = models.CharField(max_length=20, blank=True)
+    # The provider's words on a failure. They can quote the prompt, so they go when the chat does.
+    detail = models.TextField(blank=True)
+    first_token_ms = models.IntegerField(null=True)
+    duration_ms = models.IntegerField(null=True)
+
+    # All but `hold` and `counted` stay empty while the reply streams.
+    basis = models.CharField(max_length=12, choices=Basis, default=Basis.UNKNOWN)
+    cost = MoneyField(null=True)
+    ceiling = MoneyField(null=True)
+    first_estimate = MoneyField(null=True)
+    # The provider's own figure, in 10^-10 of its unit.
+    provider_cost = models.BigIntegerField(null=True)
+    provider_unit = models.CharField(max_length=40, blank=True)
+    hold = MoneyField(default=0)
+    # What budgets count for this charge now.
+    counted = MoneyField(default=0)
+
+    input_tokens = models.IntegerField(null=True)
+    output_tokens = models.IntegerField(null=True)
+    cached_tokens = models.IntegerField(null=True)
+    cache_write_tokens = models.IntegerField(null=True)
+    reasoning_tokens = models.IntegerField(null=True)
+    # Whether the counts above are the provider's last word rather than our estimate.
+    has_final_usage = models.BooleanField(default=False)
+    raw_usage = models.JSONField(null=True)
+    generation_id = models.TextField(blank=True)
+
+    # Our own view of the call: the bounds behind the hold, and the text sent and received.
+    input_bound = models.IntegerField(default=0)
+    output_cap = models.IntegerField(default=0)
+    input_estimate = models.IntegerField(default=0)
+    delivered_tokens = models.IntegerField(default=0)
+    text_sizes = models.JSONField(null=True)
+
+    # The terms in force when it opened, or when it first could be priced.
+    prices = models.JSONField(null=True)
+    unit_rate = MoneyField(null=True)
+    bills_only_delivered = models.BooleanField(default=False)
+    can_be_looked_up = models.BooleanField(default=False)
+
+    worker = models.CharField(max_length=32, blank=True)
+    stop_request = models.CharField(max_length=20, choices=Interruption, blank=True)
+
+    lookup = models.CharField(max_length=12, choices=Lookup, blank=True)
+    lookup_at = models.DateTimeField(null=True)
+    lookup_attempts = models.IntegerField(default=0)
+    lookup_note = models.TextField(blank=True)
+
+    # When its figures last changed after the reply had ended; open pages are told.
+    revised_at = models.DateTimeField(null=True)
+    # Cleared by every change to its figures, for the reports that keep running totals.
+    is_rolled_up = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["session"], condition=Q(status="streaming"), name="one_running_reply_per_session"
+            )
+        ]
+        indexes = [
+            models.Index(fields=["visitor", "created_at"], name="charge_by_visitor"),
+            models.Index(fields=["worker"], condition=Q(status="streaming"), name="charge_running"),
+            models.Index(fields=["lookup_at"], condition=Q(lookup="pending"), name="charge_lookup_due"),
+            models.Index(fields=["revised_at"], condition=Q(revised_at__isnull=False), name="charge_revised"),
+            models.Index(fields=["id"], condition=Q(is_rolled_up=False), name="charge_not_rolled_up"),
+        ]
+
+    def __str__(self) -> str:
+        return f"Charge {self.pk}"
+
+    @property
+    def rates(self) -> Rates | None:
+        return Rates(**self.prices) if self.prices else None
+
+
+class Spend(models.Model):
+    """The sum of `Charge.counted` for one payer on one day, so that a budget check reads few rows."""
+
+    # "site", "visitor:<id>" or "address:<hash>", behind "pretend:" for pretend money.
+    payer = models.CharField(max_length=48)
+    day = models.DateField()
+    counted = MoneyField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["payer", "day"], name="one_spend_per_payer_and_day")]
+
+    def __str__(self) -> str:
+        return f"{self.payer} on {self.day}"
+
+
+class Budget(models.Model):
+    class Scope(models.TextChoices):
+        SITE = "site", "the whole site"
+        VISITOR = "visitor", "each visitor"
+        GUEST = "guest", "each guest"
+        ADDRESS = "address", "each address that guests come from"
+        SESSION = "session", "each chat session"
+
+    class Period(models.TextChoices):
+        DAY = "day", "per day"
+        MONTH = "month", "per month"
+
+    scope = models.CharField("applies to", max_length=12, choices=Scope)
+    visitor = models.ForeignKey(
+        Visitor,
+        models.CASCADE,
+        null=True,
+        blank=True,
+        related_name="budgets",
+        help_text="Only this visitor, in place of the budgets for each visitor and each guest.",
+    )
+    period = models.CharField(max_length=12, choices=Period, default=Period.DAY)
+    amount = MoneyField(help_text="In USD.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["scope", "period"], condition=Q(visitor=None), name="one_default_budget"
+            ),
+            models.UniqueConstraint(fields=["visitor", "period"], name="one_budget_per_visitor"),
+            models.CheckConstraint(
+                condition=Q(visitor=None) | Q(scope="visitor"),
+                name="only_visitor_budgets_name_a_visitor",
+                violation_error_message="A budget for one visitor must apply to “each visitor”.",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        payer = self.visitor or self.get_scope_display()
+        return f"{dollars(self.amount)} {self.get_period_display()} for {payer}"
+
+
+class Worker(models.Model):
+    """A serving process. It is alive for as long as its count of beats keeps rising."""
+
+    id = models.CharField(primary_key=True, max_length=32)
+    beats = models.BigIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return self.pk

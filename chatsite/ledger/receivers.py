@@ -1,0 +1,40 @@
+"""Keeps the ledger in step with changes to visitors, the catalog and the controls."""
+
+from django.db.models.signals import post_delete, post_save
+from django.dispatch import receiver
+
+from chatsite.accounts.models import Visitor
+from chatsite.accounts.signals import guest_signed_in
+from chatsite.catalog.models import Model, Price, Provider
+from chatsite.ledger.budgets import Spender, add_spend
+from chatsite.ledger.models import Budget, Charge, ChatSession, Controls, Interruption, Spend
+from chatsite.ledger.stops import request_stop
+from chatsite.ledger.terms import current_terms, note_change
+
+for _model in (Provider, Model, Price, Budget, Controls):
+    post_save.connect(note_change, sender=_model)
+    post_delete.connect(note_change, sender=_model)
+
+
+@receiver(post_save, sender=Controls)
+def stop_all_when_paused(instance: Controls, **_: object) -> None:
+    if instance.is_paused:
+        request_stop(Charge.objects.all(), Interruption.PAUSED)
+
+
+@receiver(post_save, sender=Visitor)
+def stop_blocked_visitor(instance: Visitor, **_: object) -> None:
+    if instance.is_blocked:
+        request_stop(instance.charges.all(), Interruption.BLOCKED)
+
+
+@receiver(guest_signed_in)
+def move_guests_spend(guest: Visitor, visitor: Visitor, **_: object) -> None:
+    current_terms(lock=True)
+    ChatSession.objects.filter(visitor=guest).update(visitor=visitor)
+    Charge.objects.filter(visitor=guest).update(visitor=visitor, is_rolled_up=False)
+    for pretend in (False, True):
+        old, new = Spender(guest.pk, "", None, pretend), Spender(visitor.pk, "", None, pretend)
+        for spend in Spend.objects.filter(payer=old.payers()[Budget.Scope.VISITOR]):
+            add_spend(old, spend.day, -spend.counted)
+            add_spend(new, spend.day, spend.counted)

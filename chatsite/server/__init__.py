@@ -1,0 +1,1 @@
+"""The serve command: Daphne, workers, periodic jobs and shutdown."""

@@ -1,0 +1,138 @@
+"""Django's settings, derived from the operator's (see config.py)."""
+
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from chatsite import config
+from chatsite.secret_key import stored_secret_key
+
+CHATSITE = config.load()
+
+_PACKAGE = Path(__file__).resolve().parent
+# A wheel holds templates/ and static/ inside the package; a checkout has them beside it.
+_ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
+
+try:
+    CHATSITE.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    SECRET_KEY = CHATSITE.secret_key or stored_secret_key(CHATSITE.data_dir)
+except OSError as error:
+    raise config.SettingError(
+        f"CHATSITE_DATA_DIR: cannot use {CHATSITE.data_dir}: {error.strerror}"
+    ) from None
+
+DEBUG = False
+ROOT_URLCONF = "chatsite.urls"
+ASGI_APPLICATION = "chatsite.asgi.application"
+
+INSTALLED_APPS = [
+    "chatsite.console",
+    "chatsite.console.apps.ConsoleAdminConfig",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "chatsite.accounts",
+    "chatsite.catalog",
+    "chatsite.ledger",
+    "chatsite.chat",
+    "chatsite.server",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "chatsite.server.static.AsyncWhiteNoise",
+    "django.middleware.gzip.GZipMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.locale.LocaleMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_ASSETS / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.template.context_processors.i18n",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_ASSETS / "static"]
+WHITENOISE_USE_FINDERS = True
+
+_database: dict[str, Any] = CHATSITE.database or {
+    "ENGINE": "django.db.backends.sqlite3",
+    "NAME": CHATSITE.data_dir / "chatsite.sqlite3",
+}
+_options: dict[str, Any]
+if "sqlite" in _database["ENGINE"]:
+    # Without IMMEDIATE, a transaction that reads and then writes fails at once when another writes.
+    _options = {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 20,
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+    }
+else:
+    _options = {"pool": {"min_size": 2, "max_size": 16, "timeout": 5}, "connect_timeout": 5}
+DATABASES = {
+    "default": {**_database, "OPTIONS": _options | _database.get("OPTIONS", {}), "CONN_HEALTH_CHECKS": True}
+}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+if CHATSITE.redis_url:
+    CHANNEL_LAYERS = {
+        "default": {
+            "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
+            "CONFIG": {"hosts": [CHATSITE.redis_url], "prefix": "chatsite"},
+        }
+    }
+
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+if CHATSITE.public_url:
+    ALLOWED_HOSTS = [urlsplit(CHATSITE.public_url).hostname or ""]
+    CSRF_TRUSTED_ORIGINS = [CHATSITE.public_url]
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = CHATSITE.public_url.startswith("https:")
+
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": ["'self'"],
+        "base-uri": ["'none'"],
+        "form-action": ["'self'"],
+        "frame-ancestors": ["'none'"],
+        "object-src": ["'none'"],
+    }
+}
+
+LOGIN_URL = "/accounts/sign-in/"
+LANGUAGE_CODE = "en"
+LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
+LOCALE_PATHS = [_PACKAGE / "locale"]
+TIME_ZONE = CHATSITE.time_zone
+
+globals().update(CHATSITE.email or {})
+DEFAULT_FROM_EMAIL = CHATSITE.email_from or f"chatsite@{ALLOWED_HOSTS[0]}"
+EMAIL_TIMEOUT = 10
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "{asctime} {levelname} {name} {message}", "style": "{"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"chatsite": {"level": "INFO"}, "django": {"handlers": [], "level": "WARNING"}},
+}
