@@ -1,45 +1,133 @@
-import MarkdownIt from "markdown-it";
-import cjkFriendly from "markdown-it-cjk-friendly";
+import { nextFrame } from "./schedule.js";
+import { View } from "./view.js";
 
-const parser = new MarkdownIt().use(cjkFriendly).disable("image");
-const labels = { copy: "Copy", copied: "Copied" };
+export { setLabels } from "./labels.js";
 
-/** @param {Partial<typeof labels>} translated */
-export function setLabels(translated) {
-  Object.assign(labels, translated);
+const MIN_PAUSE_MS = 45;
+const MAX_PAUSE_MS = 400;
+/** A paint is followed by a pause this many times as long, so a slow device paints less often. */
+const PAUSE_PER_WORK = 20;
+
+/** The latest stream on each element. An earlier one stops painting. @type {WeakMap<Element, MarkdownStream>} */
+const owners = new WeakMap();
+
+/**
+ * Replace the element's content with a stored reply. A very long one goes on over the next frames.
+ * @param {HTMLElement} element
+ * @param {string} text
+ * @param {{onRender?: () => void}} [options]
+ * @returns {Promise<void>} resolves once everything is shown, formulas and colours included
+ */
+export function renderMarkdown(element, text, options) {
+  const stream = new MarkdownStream(element, options);
+  stream.append(text);
+  return stream.finish();
 }
 
-/** @param {HTMLElement} element @param {string} text */
-export function renderMarkdown(element, text) {
-  element.innerHTML = parser.render(text);
-}
-
+/** Shows Markdown as it arrives. The first paint replaces what the element held. */
 export class MarkdownStream {
   #element;
   #onRender;
+  #view;
   #text = "";
+  #finished = false;
+  #scheduled = false;
   #frame = 0;
+  #pauseUntil = 0;
+  #lastWork = 0;
+  #announcing = false;
+  /** Formulas and colours still on their way. @type {Set<Promise<void>>} */
+  #pending = new Set();
 
-  /** @param {HTMLElement} element @param {{onRender?: () => void}} [options] */
+  /**
+   * @param {HTMLElement} element
+   * @param {{onRender?: () => void}} [options] `onRender` runs after each change to the element
+   */
   constructor(element, { onRender } = {}) {
     this.#element = element;
     this.#onRender = onRender;
+    this.#view = this.#newView();
+    owners.set(element, this);
   }
 
+  /** All the Markdown appended so far. */
   get text() {
     return this.#text;
   }
 
-  /** @param {string} text */
+  /** Add text. After `finish` this reopens the reply. @param {string} text */
   append(text) {
+    if (!text) return;
+    if (this.#finished) this.#reopen();
     this.#text += text;
-    this.#frame ||= requestAnimationFrame(() => this.finish());
+    this.#view.append(text);
+    this.#schedule();
   }
 
-  finish() {
+  /**
+   * Show the rest at once, in a hidden tab too. Only a very long rest goes on over the next frames.
+   * @returns {Promise<void>} resolves once everything is shown, formulas and colours included
+   */
+  async finish() {
+    const view = this.#view;
+    this.#finished = true;
     cancelAnimationFrame(this.#frame);
-    this.#frame = 0;
-    renderMarkdown(this.#element, this.#text);
+    while (view === this.#view && this.#paint()) await nextFrame();
+    await Promise.all(this.#pending);
+  }
+
+  #newView() {
+    return new View(this.#element, (work) => this.#track(work));
+  }
+
+  #reopen() {
+    this.#finished = this.#scheduled = false;
+    this.#view = this.#newView();
+    this.#view.append(this.#text);
+  }
+
+  /** A hidden tab gets no frames, so there one request waits while the text collects. */
+  #schedule() {
+    if (this.#scheduled) return;
+    this.#scheduled = true;
+    const request = () => {
+      cancelAnimationFrame(this.#frame);
+      if (!this.#finished) this.#frame = requestAnimationFrame(() => this.#paintAndPause());
+    };
+    const pause = this.#pauseUntil - performance.now();
+    if (pause > 0) setTimeout(request, pause);
+    else request();
+  }
+
+  #paintAndPause() {
+    this.#scheduled = false;
+    const start = performance.now();
+    if (this.#paint()) return this.#schedule();
+    this.#element.getBoundingClientRect(); // Lays out now, so that layout counts as work.
+    const work = performance.now() - start;
+    // One slow paint is usually an accident, such as garbage collection.
+    const pause = Math.min(work, this.#lastWork) * PAUSE_PER_WORK;
+    this.#pauseUntil = start + Math.min(Math.max(pause, MIN_PAUSE_MS), MAX_PAUSE_MS);
+    this.#lastWork = work;
+  }
+
+  /** @returns {boolean} whether text is left for another frame */
+  #paint() {
+    if (owners.get(this.#element) !== this) return false;
+    const more = this.#view.advance(this.#finished);
     this.#onRender?.();
+    return more;
+  }
+
+  /** @param {Promise<void>} work */
+  async #track(work) {
+    this.#pending.add(work);
+    await work;
+    this.#pending.delete(work);
+    if (this.#announcing || !this.#onRender) return;
+    this.#announcing = true;
+    await nextFrame();
+    this.#announcing = false;
+    this.#onRender();
   }
 }

@@ -1,0 +1,3 @@
+import { colourChunks } from "./markdown/colours.js";
+
+onmessage = ({ data }) => postMessage(colourChunks(data.language, data.chunks));
