@@ -9,12 +9,14 @@ import { mathLines, mathSpan } from "./math-syntax.js";
 const MAX_NESTING = 24;
 /** Short rows are padded, so a little text could ask for a vast table. */
 const MAX_MISSING_CELLS = 500;
+/** Chinese puts no space after an address, so its punctuation has to end one. */
+const ADDRESS_END = /[\s，。、；：！？（）「」【】]/;
 
 const parser = new MarkdownIt({ linkify: true }).use(cjkFriendly);
 // `main.py` is a file, not a site in Paraguay.
 parser.linkify.set({ fuzzyLink: false });
 // A relative link would point into this site, with the reader's cookies.
-parser.validateLink = (url) => /^(?:https?:\/\/|mailto:)/i.test(url);
+parser.validateLink = (/** @type {string} */ url) => /^(?:https?:\/\/|mailto:)/i.test(url);
 parser.block.ruler.before("table", "limits", applyLimits);
 parser.block.ruler.after("fence", "math", (state, start, end, silent) => {
   const count = mathLines(state, start, end, silent);
@@ -23,9 +25,8 @@ parser.block.ruler.after("fence", "math", (state, start, end, silent) => {
 }, { alt: ["paragraph", "blockquote"] });
 parser.inline.ruler.before("escape", "math", mathSpan);
 
-// Chinese puts no space after an address, so its punctuation has to end one.
 const matchAddress = parser.linkify.matchAtStart.bind(parser.linkify);
-parser.linkify.matchAtStart = (text) => matchAddress(text.split(/[\s，。、；：！？（）「」【】]/, 1)[0]);
+parser.linkify.matchAtStart = (/** @type {string} */ text) => matchAddress(text.split(ADDRESS_END, 1)[0]);
 
 /**
  * Block tokens, with their inline content left unparsed. A fence that lacks its end has `meta.open`,

@@ -5,16 +5,37 @@ const MAX_LENGTH = 4_000;
 const UNBOUNDED =
   /\\(?:[egx]?def|(?:future)?let|(?:re)?newcommand|providecommand)(?![a-z])|align(?:ed)?at\*?\}(?!\s*\{\d\d?\})/;
 
-/** @param {HTMLElement} span keeps its content if the formula is refused @param {string} tex @param {boolean} displayMode */
+/** @typedef {{attributes?: {style?: string}, children?: Part[], toNode(): HTMLElement}} Part */
+
+/** `katex.render` without its last step. @type {(tex: string, options: object) => Part} */
+const buildParts = /** @type {any} */ (katex).__renderToDomTree;
+
+/**
+ * @param {HTMLElement} span keeps its content if the formula is refused
+ * @param {string} tex
+ * @param {boolean} displayMode
+ */
 export function typeset(span, tex, displayMode) {
   if (tex.length > MAX_LENGTH || UNBOUNDED.test(tex)) return;
-  const result = document.createElement("span");
-  // KaTeX gives these two a `style` attribute, which the Content-Security-Policy forbids.
-  const macros = { "\\pmb": "\\boldsymbol", "\\fcolorbox": "\\colorbox{#2}{#3}" };
   try {
-    katex.render(tex, result, { displayMode, macros, maxSize: 20, strict: "ignore" });
+    const root = buildParts(tex, { displayMode, maxSize: 20, strict: "ignore" });
+    avoidStyleAttributes(root);
+    span.replaceChildren(root.toNode());
   } catch {
-    return;
+    // Invalid or too deeply nested: the source says more than an error message would.
   }
-  span.replaceChildren(...result.childNodes);
+}
+
+/**
+ * KaTeX gives a few parts, such as the arrow of `\vec`, a `style` attribute. The Content-Security-Policy
+ * forbids that, but allows the same style when a script sets it as a property.
+ * @param {Part} part
+ */
+function avoidStyleAttributes(part) {
+  part.children?.forEach(avoidStyleAttributes);
+  const style = part.attributes?.style;
+  if (!style) return;
+  delete part.attributes?.style;
+  const toNode = part.toNode.bind(part);
+  part.toNode = () => Object.assign(toNode(), { style });
 }

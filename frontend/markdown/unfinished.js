@@ -25,6 +25,6 @@ export function withMarkupClosed(inline) {
   const closed = !inCode ? text : text.endsWith("`") ? text.slice(0, -1) : `${text}\``;
   const runs = parts.filter((_, index) => index % 2 === 0).join("`").split("**");
   if (runs.length % 2 || /^\s/.test(runs[runs.length - 1])) return closed;
-  const bare = closed.replace(/\*{1,3}$/, "");
-  return runs[runs.length - 1] ? `${bare.trimEnd()}**` : bare;
+  const bare = closed.replace(/\*{1,3}$/, "").trimEnd();
+  return runs[runs.length - 1] ? `${bare}**` : bare;
 }

@@ -53,7 +53,9 @@ def measure_stream(browser, address, tokens, rate):
         page = context.new_page()
         page.goto(address)
         page.evaluate("json => { window.tokens = JSON.parse(json) }", json.dumps(tokens))
-        browser.start_tracing(page=page, categories=["disabled-by-default-devtools.timeline", "blink.user_timing"])
+        browser.start_tracing(
+            page=page, categories=["disabled-by-default-devtools.timeline", "blink.user_timing"]
+        )
         page.evaluate("rate => { performance.mark('stream starts'); return streamPaced(tokens, rate) }", rate)
         page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
         tasks = main_thread_tasks(browser.stop_tracing())
@@ -79,7 +81,9 @@ def main():
         least = by_size[min(by_size)]["busy_s"]
         for size, figures in by_size.items():
             busy, longest = figures["busy_s"], figures["longest_task_ms"]
-            print(f"{name:10}{size:7,} tokens: busy {busy} s ({busy / least:.1f}x), longest task {longest} ms")
+            print(
+                f"{name:10}{size:7,} tokens: busy {busy} s ({busy / least:.1f}x), longest task {longest} ms"
+            )
 
 
 if __name__ == "__main__":

@@ -113,7 +113,8 @@ def test_a_formula_that_cannot_be_set_shows_its_source(page):
 
 def test_math_needs_no_inline_style_and_loads_nothing(page):
     commands = ["\\pmb{x}", "\\fcolorbox{red}{blue}{x}", "\\vec{x}\\cancel{y}\\sqrt{z}\\color{red}x"]
-    commands += ["\\href{https://example.com}{x}", "\\includegraphics{https://example.com/a.png}"]
+    commands += ["\\left\\{\\rule{1em}{9em}\\oiint\\right."]
+    commands += ["\\href{https://example.com}{x}", "\\includegraphics[height=1em]{https://example.com/a.png}"]
     reply = render(page, " ".join(f"\\({command}\\)" for command in commands))
     assert reply.locator(".katex").count() == len(commands)
     assert reply.locator("a, img").count() == 0
@@ -139,17 +140,29 @@ def test_html_is_shown_as_text(page):
 
 
 def test_an_image_becomes_a_link(page):
-    reply = render(page, "![A cat](https://example.com/c.png) [![](https://example.com/b.svg)](https://a.org)")
+    reply = render(
+        page, "![A cat](https://example.com/c.png) [![](https://example.com/b.svg)](https://a.org)"
+    )
     assert texts(reply, "a") == ["Image: A cat", "Image"]
     assert attributes(reply, "a", "href") == ["https://example.com/c.png", "https://a.org"]
     assert reply.locator("img").count() == 0
 
 
 def test_only_web_and_mail_addresses_become_links(page):
-    unsafe = ["javascript:alert(1)", "JaVa&#83;cript:x", "data:text/html,x", "/admin/", "//a.org", "file:///x", ""]
+    unsafe = [
+        "javascript:alert(1)",
+        "JaVa&#83;cript:x",
+        "data:text/html,x",
+        "/admin/",
+        "//a.org",
+        "file:///x",
+        "",
+    ]
     reply = render(page, " ".join(f"[x]({url}) <{url}> ![x]({url})" for url in unsafe) + " main.py")
     assert attributes(reply, "a", "href") == []
-    reply = render(page, "[a](mailto:a@b.org), https://a.org/x_y. 见https://b.org/z，然后 [c][1]\n\n[1]: http://c.org")
+    reply = render(
+        page, "[a](mailto:a@b.org), https://a.org/x_y. 见https://b.org/z，然后 [c][1]\n\n[1]: http://c.org"
+    )
     links = ["mailto:a@b.org", "https://a.org/x_y", "https://b.org/z", "http://c.org"]
     assert attributes(reply, "a", "href") == links
     assert set(attributes(reply, "a", "rel")) == {"noopener noreferrer"}

@@ -9,7 +9,7 @@ from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
 
 from whitenoise import WhiteNoise
 
-from scripts.build_assets import ROOT, bundle
+from scripts.build_assets import bundle
 
 HERE = Path(__file__).parent
 SAMPLE = (HERE / "sample.md").read_text("utf-8")
@@ -38,9 +38,8 @@ def serve_harness():
     """Yield the page's address."""
     with tempfile.TemporaryDirectory() as folder:
         built = Path(folder)
-        bundle([HERE / "harness.js", HERE / "harness.css"], built)
+        bundle([HERE / "harness.js", HERE / "harness.css", HERE / "highlight-worker.js"], built)
         site = WhiteNoise(not_found, root=HERE, index_file=True, add_headers_function=add_strict_policy)
-        site.add_files(ROOT / "static" / "bundle", "bundle")
         site.add_files(built, "bundle")
         with make_server("127.0.0.1", 0, site, Server, QuietHandler) as server:
             threading.Thread(target=server.serve_forever, daemon=True).start()
