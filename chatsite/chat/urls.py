@@ -1,3 +1,5 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from chatsite.chat.views import pages
+
+urlpatterns = [path("", pages.chat_page, name="new-chat")]
