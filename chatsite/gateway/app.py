@@ -4,7 +4,7 @@ import time
 from functools import partial
 from typing import Any
 
-from aiohttp import web
+from aiohttp import HttpVersion11, web
 from aiohttp.typedefs import Handler
 
 from chatsite.gateway import controls, generations
@@ -19,7 +19,7 @@ PRICING = {"prompt": decimal_text(INPUT_PRICE), "completion": decimal_text(OUTPU
 
 
 def build_app(gateway: Gateway) -> web.Application:
-    app = web.Application(middlewares=[_guard], client_max_size=LARGEST_REQUEST)
+    app = web.Application(middlewares=[_without_content_length, _guard], client_max_size=LARGEST_REQUEST)
     app[GATEWAY] = gateway
     app.router.add_get("/v1/models", _list_models)
     for protocol in gateway.dialect.protocols:
@@ -31,9 +31,18 @@ def build_app(gateway: Gateway) -> web.Application:
 
 
 @web.middleware
+async def _without_content_length(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """xark strips it from every response, not only from streams."""
+    response = await handler(request)
+    if not response.prepared and request.version == HttpVersion11:
+        response.enable_chunked_encoding()
+    return response
+
+
+@web.middleware
 async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
-        _check_key(request)
+        _check_caller(request)
         return await handler(request)
     except ApiError as error:
         return _refusal(request, error)
@@ -42,7 +51,10 @@ async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         return _refusal(request, ApiError(error.status, error.reason.lower().replace(" ", "_"), message))
 
 
-def _check_key(request: web.Request) -> None:
+def _check_caller(request: web.Request) -> None:
+    # It takes any key, so any web page could otherwise put the model to work.
+    if "Origin" in request.headers:
+        raise ApiError(403, "browser_request", "The demo gateway does not take requests from web pages.")
     key = request.app[GATEWAY].settings.api_key
     if key and request.path.startswith("/v1/") and request.headers.get("Authorization") != f"Bearer {key}":
         raise ApiError(401, "invalid_api_key", "Incorrect API key provided.")

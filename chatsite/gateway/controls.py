@@ -46,7 +46,7 @@ async def show_settings(request: web.Request) -> web.Response:
 
 
 @routes.patch("/control/settings")
-async def change_settings(request: web.Request) -> web.Response:
+async def change_settings(request: web.Request) -> web.StreamResponse:
     gateway = request.app[GATEWAY]
     if gateway.read_only:
         raise ApiError(403, "read_only", "This gateway was started with --read-only.")

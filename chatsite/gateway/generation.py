@@ -79,15 +79,12 @@ class Generation:
     async def _generate(self) -> web.StreamResponse:
         if self.stall:
             await asyncio.sleep(self.stall)
-        for draft in self.drafts:
-            await self.wire.send(self.framer.begin_choice())
-            reason = await self._relay(draft)
-            if draft is self.drafts[-1]:
-                return await self._complete(reason)
-            await self.wire.send(self.framer.finish_choice(reason))
-        raise AssertionError("A job has at least one prompt.")
+        for draft in self.drafts[:-1]:
+            await self.wire.send(self.framer.finish_choice(await self._relay(draft)))
+        return await self._complete(await self._relay(self.drafts[-1]))
 
     async def _relay(self, draft: Draft) -> str:
+        await self.wire.send(self.framer.begin_choice())
         async with aclosing(draft.output) as output:
             async for item in output:
                 if isinstance(item, Finish):
@@ -96,8 +93,10 @@ class Generation:
         raise ModelError("The model's output ended without a finish reason.")
 
     async def _deliver(self, token: Token) -> None:
-        call, fault = self.call, self.fault
-        dropped = fault is not None and call.completion_tokens >= (fault.after or 0) and await self._strike()
+        call, dropped = self.call, False
+        if self.fault and call.completion_tokens >= (self.fault.after or 0):
+            dropped = await self._strike()
+        # A write can find the client gone before the server has cancelled the handler.
         if call.disconnected_at is not None and not self.framer.settings.cancel_lag:
             raise Broken("cancelled")
         if not self.account.charge(call, token.billed):

@@ -102,7 +102,7 @@ def _sampling(body: Body) -> dict[str, float]:
 
 def _strings(body: Body, name: str, most: int) -> list[str]:
     value = body.get(name)
-    items = value if isinstance(value, list) else [value]
+    items: list[Any] = value if isinstance(value, list) else [value]
     if not 0 < len(items) <= most or not all(isinstance(item, str) and item for item in items):
         raise invalid(name, f"must be a string or a list of up to {most} strings, none of them empty")
     return items

@@ -21,19 +21,21 @@ TOKENS_BETWEEN_YIELDS = 32
 
 
 def draft(job: Job, prompt: Prompt, directives: Directives, settings: Settings) -> Draft:
-    prompt_tokens = _count_prompt(prompt)
-    if prompt_tokens > settings.context_length:
-        raise context_exceeded(prompt_tokens, settings.context_length)
+    prompt_tokens = _count_prompt(prompt, settings.context_length)
     reasoning = (Token(text, reasoning=True) for text in _repeated(samples.REASONING, directives.think))
     answer = map(Token, _until_stop(_answer(prompt, directives, settings), job.stop))
     pace = settings.pace if directives.pace is None else directives.pace
     return Draft(prompt_tokens, _paced(chain(reasoning, answer), job.cap, pace, directives))
 
 
-def _count_prompt(prompt: Prompt) -> int:
-    if isinstance(prompt, str):
-        return TOKEN.subn("", prompt)[1]
-    return sum(_count_prompt(turn.text) + TOKENS_PER_TURN for turn in prompt)
+def _count_prompt(prompt: Prompt, context_length: int) -> int:
+    """Counting stops at the window, so that a huge prompt is refused quickly."""
+    texts = [prompt] if isinstance(prompt, str) else [turn.text for turn in prompt]
+    count = 0 if isinstance(prompt, str) else TOKENS_PER_TURN * len(prompt)
+    count += sum(1 for _ in islice(chain.from_iterable(map(TOKEN.finditer, texts)), context_length + 1))
+    if count > context_length:
+        raise context_exceeded(count, context_length)
+    return count
 
 
 def _answer(prompt: Prompt, directives: Directives, settings: Settings) -> Iterable[str]:
@@ -45,7 +47,7 @@ def _answer(prompt: Prompt, directives: Directives, settings: Settings) -> Itera
     if length is None and directives.sample is None:
         return TOKEN.findall(_usual_answer(prompt))
     text = samples.SAMPLES[directives.sample or "prose"]
-    length = _count_prompt(text) if length is None else length
+    length = len(TOKEN.findall(text)) if length is None else length
     if directives.sample == "code":
         return islice(chain(["```python\n"], _repeated(text, max(0, length - 2)), ["\n```"]), length)
     return _repeated(text, length)

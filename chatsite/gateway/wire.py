@@ -17,12 +17,9 @@ STREAM_HEADERS = {
 
 
 def json_response(body: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> web.Response:
-    response = web.Response(
+    return web.Response(
         body=orjson.dumps(body), status=status, headers=headers, content_type="application/json"
     )
-    # xark strips the content length from every response, not only from streams.
-    response.enable_chunked_encoding()
-    return response
 
 
 class Wire:
@@ -47,7 +44,8 @@ class Wire:
         return True
 
     def note_disconnect(self) -> None:
-        self._call.disconnected_at = self._call.disconnected_at or time.time()
+        if self._call.disconnected_at is None and self._call.ended_at is None:
+            self._call.disconnected_at = time.time()
 
     def cut(self) -> None:
         """Closes the connection in the middle of the HTTP body."""

@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from typing import NamedTuple
 
 import httpx
+import psutil
 import pytest
 
 from chatsite.gateway.lifeline import child_options, module_command
@@ -23,6 +24,13 @@ def wait_until(condition, timeout=30):
         assert time.monotonic() < deadline, f"still waiting after {timeout} s"
         time.sleep(0.01)
     return value
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 class RunningGateway:

@@ -63,11 +63,16 @@ def _download(repository: str, name: str, folder: Path, progress: Progress | Non
     from tqdm import tqdm
 
     class Reporter(tqdm):  # type: ignore[type-arg]
+        # A Xet transfer has two bars, for bytes received and bytes written. The one ahead is reported.
+        furthest = 0
+
         def __init__(self, *args: Any, **options: Any) -> None:
-            super().__init__(*args, **options | {"disable": False, "file": io.StringIO()})
+            options.update(disable=False, file=io.StringIO())
+            super().__init__(*args, **options)
 
         def display(self, msg: str | None = None, pos: int | None = None) -> None:
-            if progress and self.total:
+            if progress and self.total and self.n > Reporter.furthest:
+                Reporter.furthest = self.n
                 detail = f"Downloading: {self.n / 1e6:.0f} of {self.total / 1e6:.0f} MB"
                 progress.report("downloading", min(1, self.n / self.total), detail)
 
