@@ -64,7 +64,7 @@ def _download(repository: str, name: str, folder: Path, progress: Progress | Non
 
     class Reporter(tqdm):  # type: ignore[type-arg]
         # A Xet transfer has two bars, for bytes received and bytes written. The one ahead is reported.
-        furthest = 0
+        furthest = 0.0
 
         def __init__(self, *args: Any, **options: Any) -> None:
             options.update(disable=False, file=io.StringIO())
