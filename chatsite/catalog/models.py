@@ -1,6 +1,7 @@
 from dataclasses import fields
 
 from django.db import models
+from django.utils import timezone
 
 from chatsite.catalog import keys
 from chatsite.catalog.rates import PriceSource, Rates
@@ -21,7 +22,7 @@ class Origin(models.TextChoices):
 
 class Provider(models.Model):
     name = models.CharField(max_length=100)
-    base_url = models.CharField("base URL", max_length=500)
+    base_url = models.CharField("base URL", max_length=2100)
     encrypted_key = models.TextField(blank=True, editable=False)
     profile = models.CharField(max_length=20, choices=profile_choices, default="generic")
     protocol = models.CharField(
@@ -33,6 +34,10 @@ class Provider(models.Model):
     )
     origin = models.CharField(max_length=20, choices=Origin, default=Origin.ADMIN, editable=False)
     is_enabled = models.BooleanField("enabled", default=True)
+    # What the last start took from the environment, so that the next can take it back.
+    started_with = models.JSONField(default=dict, editable=False)
+    prices_due_at = models.DateTimeField(default=timezone.now, editable=False)
+    listing_error = models.TextField(blank=True, editable=False)
 
     def __str__(self) -> str:
         return self.name

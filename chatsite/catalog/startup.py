@@ -3,6 +3,7 @@
 from urllib.parse import urlsplit
 
 from django.db import transaction
+from django.utils import timezone
 
 from chatsite.catalog import keys
 from chatsite.catalog.models import Model, Origin, Price, Provider
@@ -21,10 +22,16 @@ def has_operators_provider() -> bool:
 
 @transaction.atomic
 def withdraw_started_providers() -> None:
-    """Whatever an earlier start applied stays in the ledger's history, but is no longer offered."""
-    for provider in Provider.objects.exclude(origin=Origin.ADMIN).filter(is_enabled=True):
-        provider.is_enabled = False
-        provider.encrypted_key = ""
+    """Take back what an earlier start applied. What was done in the admin since then stays."""
+    for provider in Provider.objects.exclude(origin=Origin.ADMIN):
+        applied = provider.started_with
+        started_model = provider.models.filter(name=applied.get("model"))
+        started_model.update(is_enabled=False, is_default=False)
+        if applied.get("prices"):
+            Price.objects.filter(model__in=started_model, source=PriceSource.OPERATOR).delete()
+        if applied.get("unit_rate"):
+            provider.unit_rate = None
+        provider.is_enabled, provider.encrypted_key, provider.started_with = False, "", {}
         provider.save()
 
 
@@ -32,14 +39,17 @@ def withdraw_started_providers() -> None:
 def apply_first_provider(first: FirstProvider) -> None:
     withdraw_started_providers()
     endpoint = first.endpoint
+    has_prices, has_rate = first.price_input is not None, first.unit_rate is not None
     is_generic = endpoint.profile.name == "generic"
     settings = {
-        "name": urlsplit(endpoint.base_url).hostname if is_generic else endpoint.profile.label,
+        "name": (urlsplit(endpoint.base_url).netloc if is_generic else endpoint.profile.label)[:100],
         "encrypted_key": keys.encrypt(endpoint.api_key),
         "profile": endpoint.profile.name,
         "protocol": endpoint.protocol.value,
         "is_enabled": True,
-    } | ({} if first.unit_rate is None else {"unit_rate": first.unit_rate})
+        "started_with": {"model": first.model, "prices": has_prices, "unit_rate": has_rate},
+        "prices_due_at": timezone.now(),
+    } | ({"unit_rate": first.unit_rate} if has_rate else {})
     provider, _ = Provider.objects.update_or_create(
         origin=Origin.ENVIRONMENT, base_url=endpoint.base_url, defaults=settings
     )
@@ -47,7 +57,7 @@ def apply_first_provider(first: FirstProvider) -> None:
     model, _ = provider.models.update_or_create(
         name=first.model, defaults={"is_enabled": True, "is_default": True}
     )
-    if first.price_input is not None:
+    if has_prices:
         prices = {"input": first.price_input, "output": first.price_output}
         Price.objects.update_or_create(model=model, source=PriceSource.OPERATOR, defaults=prices)
 

@@ -97,21 +97,23 @@ class Reply:
     async def _ask(self, pause: Callable[[], float]) -> None:
         offer, turn = self.opened.offer, self.opened.turn
         messages, deadline = self.opened.context.messages, settings.CHATSITE.stream_deadline
-        turn.context_digest = self.opened.context.digest
+        cap, turn.context_digest = self.opened.charge.output_cap, self.opened.context.digest
         while True:
-            request = Request(offer.name, messages, self.opened.charge.output_cap)
+            request = Request(offer.name, messages, cap)
             call = Call(offer.endpoint, request, self._relay, deadline=deadline, pause=pause)
             self.outcome = call.outcome
             await call.run()
             # Our count of the context is an estimate; when the provider's is higher, its refusal is free.
             failure = self.outcome.failure
-            is_too_long = (
-                failure and failure.cause is Cause.CONTEXT_TOO_LONG and not self.outcome.may_be_billed
-            )
-            if not is_too_long or not (fewer := context.halved(messages)):
+            if not failure or failure.cause is not Cause.CONTEXT_TOO_LONG or self.outcome.may_be_billed:
                 return
-            turn.trimmed += (len(messages) - len(fewer)) // 2
-            messages, turn.context_digest = fewer, ""
+            if failure.context_window and cap > failure.context_window // 2 > 0:
+                cap = failure.context_window // 2
+            elif fewer := context.halved(messages):
+                turn.trimmed += (len(messages) - len(fewer)) // 2
+                messages, turn.context_digest = fewer, ""
+            else:
+                return
 
     def _relay(self, events: list[Event]) -> None:
         for event in events:

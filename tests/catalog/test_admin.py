@@ -1,0 +1,114 @@
+import pytest
+from asgiref.sync import async_to_sync, sync_to_async
+
+from chatsite.catalog import keys
+from chatsite.catalog.models import Model, Price, Provider
+from chatsite.ledger.terms import current_terms
+from chatsite.money import parse_amount
+from chatsite.upstream.client import close_client
+from tests.support.services import free_port
+
+KEY = "sk-very-secret-key"
+ADD = "/admin/catalog/provider/add/"
+
+
+@async_to_sync
+async def submit(client, url, **fields):
+    """On an event loop, as under the server, so that its connections can be closed."""
+    form = {"name": "Mine", "protocol": "chat", "overrides": "{}", "is_enabled": "on"} | fields
+    response = await sync_to_async(client.post)(url, form, follow=True)
+    await close_client()
+    assert KEY not in response.text
+    return response
+
+
+def change_url():
+    return f"/admin/catalog/provider/{Provider.objects.get().pk}/change/"
+
+
+def test_profile_alone_supplies_the_url_and_the_key_is_stored_encrypted(admin_client):
+    submit(admin_client, ADD, profile="xark", api_key=f' "{KEY}" ', _continue="1")
+    provider = Provider.objects.get()
+    assert provider.base_url == "https://router.xark.io/api/v1"
+    assert KEY not in provider.encrypted_key
+    assert provider.endpoint().api_key == KEY
+
+
+def test_url_alone_supplies_the_profile(admin_client):
+    submit(admin_client, ADD, base_url="https://openrouter.ai/api/v1/chat/completions/", profile="")
+    assert Provider.objects.values_list("profile", "base_url").get() == (
+        "openrouter",
+        "https://openrouter.ai/api/v1",
+    )
+
+
+def test_key_survives_an_edit_but_not_a_new_url(admin_client):
+    submit(admin_client, ADD, base_url="http://127.0.0.1:1/v1", api_key=KEY)
+    submit(admin_client, change_url(), base_url="http://127.0.0.1:1/v1/", name="Renamed")
+    assert keys.decrypt(Provider.objects.get().encrypted_key) == KEY
+    response = submit(admin_client, change_url(), base_url="http://127.0.0.1:2/v1")
+    assert Provider.objects.get().encrypted_key == ""
+    assert "stored key was cleared" in response.text
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"base_url": ""}, "Give the provider"),
+        ({"base_url": "ftp://127.0.0.1"}, "must start with"),
+        ({"overrides": '{"cap_feild": 1}'}, "cannot be overridden"),
+        ({"overrides": '{"stream_options": "no"}'}, "true or false"),
+        ({"api_key": "two words"}, "has a space"),
+        ({"unit_rate": "0,001"}, "has a comma"),
+    ],
+)
+def test_bad_field_is_named(admin_client, fields, words):
+    response = submit(admin_client, ADD, **{"base_url": "http://127.0.0.1:1/v1", "api_key": KEY} | fields)
+    assert words in response.text
+    assert not Provider.objects.exists()
+
+
+def test_connection_test_names_the_cause_and_generates_nothing(admin_client, gateway):
+    gateway.configure(api_key=KEY)
+    assert "bad key" in submit(admin_client, ADD, base_url=gateway.base_url, api_key="wrong", _test="1").text
+    assert (
+        "Connected"
+        in submit(admin_client, change_url(), base_url=gateway.base_url, api_key=KEY, _test="1").text
+    )
+    nowhere = f"http://127.0.0.1:{free_port()}/v1"
+    assert "unreachable" in submit(admin_client, change_url(), base_url=nowhere, _test="1").text
+    assert not gateway.calls()
+    assert not Model.objects.exists()
+
+
+def test_imported_models_are_priced_and_offered_only_once_enabled(admin_client, gateway):
+    submit(admin_client, ADD, base_url=gateway.base_url, overrides='{"stream_options": false}', _import="1")
+    assert not current_terms().offers
+    model = Model.objects.get(name="scripted")
+    page = admin_client.post(
+        "/admin/catalog/model/", {"action": "enable", "_selected_action": model.pk}, follow=True
+    )
+    (offer,) = current_terms().offers
+    assert (offer.rates.source, offer.rates.output) == ("listed", parse_amount("2.55"))
+    assert offer.context_window and not offer.endpoint.profile.stream_options
+    assert "$0.82 in, $2.55 out" in page.text
+
+
+def test_operators_price_comes_before_the_listed_one(admin_client, gateway):
+    submit(admin_client, ADD, base_url=gateway.base_url, _import="1")
+    model = Model.objects.get(name="scripted")
+    prices = {
+        "prices-TOTAL_FORMS": 1,
+        "prices-INITIAL_FORMS": 0,
+        "prices-0-input": "$1",
+        "prices-0-output": "2.5",
+    }
+    page = admin_client.post(
+        f"/admin/catalog/model/{model.pk}/change/",
+        {"is_enabled": "on", "_continue": "1"} | prices,
+        follow=True,
+    )
+    rates = current_terms().offer(None).rates
+    assert (rates.source, rates.input, rates.output) == ("operator", 10**10, 25 * 10**9)
+    assert Price.objects.filter(model=model).count() == 2
+    assert 'value="2.5"' in page.text
