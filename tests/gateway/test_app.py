@@ -30,13 +30,13 @@ def test_the_model_list_has_prices_unless_they_are_hidden(xark):
     assert "pricing" not in xark.models()["scripted"]
 
 
-def test_a_field_of_any_shape_is_answered_or_refused_by_name(shared_xark):
-    shared_xark.reset()
+def test_a_field_of_any_shape_is_answered_or_refused_by_name(shared_gateway):
+    shared_gateway.reset()
 
     @settings(derandomize=True, deadline=None, max_examples=400, database=None)
     @given(st.sampled_from([CHAT, RESPONSES, COMPLETIONS]), st.sampled_from(FIELDS), JSON)
     def check(path, field, value):
-        response = post(shared_xark, "/count 2", path, **{field: value})
+        response = post(shared_gateway, "/count 2", path, **{field: value})
         if not response.is_success:
             assert response.status_code in (400, 404)
             assert response.json()["error"]["param"] == field

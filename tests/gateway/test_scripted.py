@@ -31,13 +31,13 @@ def test_a_raw_prompt_is_read_as_a_transcript(xark):
     assert "2 earlier turns" in text
 
 
-def test_any_text_comes_back_verbatim_within_a_token_per_byte(shared_xark):
-    shared_xark.reset()
+def test_any_text_comes_back_verbatim_within_a_token_per_byte(shared_gateway):
+    shared_gateway.reset()
 
     @settings(derandomize=True, deadline=None, max_examples=100, database=None)
     @given(st.text())
     def check(text):
-        reply = post(shared_xark, f"/say {text}", stream=False).json()
+        reply = post(shared_gateway, f"/say {text}", stream=False).json()
         assert reply["choices"][0]["message"]["content"] == text
         assert reply["usage"]["completion_tokens"] <= len(text.encode())
         assert reply["usage"]["prompt_tokens"] <= len(f"/say {text}".encode()) + 3
