@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+import aiohttp
 import httpx
 import orjson
 
@@ -44,6 +45,7 @@ class _Refusal:
     failure: Failure
     status: int | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
+    is_lasting: bool = False
 
 
 class Call:
@@ -117,24 +119,27 @@ class Call:
 
     async def _attempt(self, body: bytes) -> _Refusal | None:
         wire = self._wire = Wire(self._mark_sent)
-        let_go = wire.close
+        is_whole = False
         try:
             try:
                 response = await send(
                     wire, self.endpoint, self.endpoint.url(PATHS[self.endpoint.protocol]), body
                 )
             except NETWORK_ERRORS as error:
-                return _Refusal(network_failure(error, wire, self.endpoint))
+                is_lasting = isinstance(error.__cause__, aiohttp.ClientSSLError)
+                return _Refusal(network_failure(error, wire, self.endpoint), is_lasting=is_lasting)
             if not response.is_success:
                 return await self._read_refusal(response)
             await self._read_stream(response)
-            if self.outcome.ending is not Ending.FAILED:
-                let_go = wire.release
+            is_whole = self.outcome.ending is not Ending.FAILED
             return None
         finally:
-            let_go()
+            wire.close(linger=is_whole)
             if self._error_timer:
                 self._error_timer.cancel()
+            if not is_whole:
+                # The loop closes an aborted socket on its next turn. A second cancel cannot skip that.
+                await asyncio.sleep(0)
 
     def _mark_sent(self) -> None:
         self.outcome.may_be_billed = True
@@ -221,6 +226,7 @@ def _worth_retrying(refusal: _Refusal, retry_number: int, wait: float, ends_at: 
     time_left = ends_at - asyncio.get_running_loop().time()
     return (
         retries.is_passing(refusal.status, refusal.failure.cause)
+        and not refusal.is_lasting
         and retry_number <= retries.MOST_RETRIES
         and wait <= min(retries.LONGEST_WAIT_SECONDS, time_left)
     )

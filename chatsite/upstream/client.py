@@ -82,6 +82,8 @@ def network_failure(error: Exception, wire: Wire, endpoint: Endpoint) -> Failure
         words = f"{root.status} {root.message}"
     else:
         words = str(root) or type(root).__name__
+    if isinstance(root, aiohttp.ClientConnectorCertificateError):
+        words = f"its certificate is not trusted ({root.certificate_error})"
     if wire.sent:
         return Failure(Cause.CUT_OFF, f"The connection was lost: {words}")
     return Failure(Cause.UNREACHABLE, f"Could not connect to {endpoint.base_url}: {words}")

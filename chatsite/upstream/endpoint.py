@@ -82,7 +82,7 @@ def _split_url(text: str) -> SplitResult:
         host, port = parts.hostname or "", parts.port
     except ValueError:
         raise ValueError("The URL's host or port is not valid.") from None
-    if port == 0 or not re.fullmatch(r"[\w.:-]+", host):
+    if port == 0 or not re.fullmatch(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[\da-f.]*:[\da-f.:]+", host):
         raise ValueError("The URL's host or port is not valid.")
     if parts.scheme:
         return parts

@@ -42,7 +42,7 @@ _SIGNS = {
     Cause.UNKNOWN_MODEL: (
         r"model_not_found|deploymentnotfound|invalid_model|unknown_model|model_decommissioned",
         r"\bmodel\b.{0,120}(not found|not exist)|(unknown|invalid|not a valid|no such) model"
-        r"|no endpoints found|模型不存在|无可用渠道",
+        r"|^model: |no endpoints found|模型不存在|无可用渠道",
     ),
     Cause.RATE_LIMITED: (
         r"rate_limit\w*|too_many_requests|resource_exhausted|overloaded_error",
@@ -71,7 +71,8 @@ _WORD_KEYS = ("error", "message", "msg", "detail", "metadata", "raw", "param", "
 
 
 def failure_from_body(body: bytes, status: int | None = None) -> Failure:
-    parsed = parse_or_none(body)
+    # An error status may come with its body dressed as an event.
+    parsed = parse_or_none(re.sub(rb"\A(event:.*\n)?data:(.*)(?s:.*)", rb"\2", body))
     if isinstance(parsed, dict | list | str):
         return failure_from(parsed, status)
     text = body[:_LONGEST_READ].decode(errors="replace")

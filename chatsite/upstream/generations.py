@@ -65,7 +65,10 @@ async def list_generations(endpoint: Endpoint) -> AsyncIterator[Generation]:
 
 
 def _unwrapped(answer: Any) -> Json:
-    return next((inner for key in _ENVELOPES if (inner := as_object(dig(answer, key)))), as_object(answer))
+    record = as_object(answer)
+    if "usage" in record or "cost" in record:
+        return record
+    return next((inner for key in _ENVELOPES if (inner := as_object(record.get(key)))), record)
 
 
 def _from_openrouter(record: Json) -> Json:

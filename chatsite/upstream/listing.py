@@ -50,7 +50,7 @@ _WINDOWS = (
     "meta.n_ctx",
     "meta.n_ctx_train",
 )
-# A dollar a token: a list that says so is in some other unit.
+# Ten cents a token: a list that says so is in some other unit.
 _HIGHEST_PRICE = Decimal(100_000)
 
 

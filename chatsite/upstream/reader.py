@@ -12,6 +12,9 @@ from .transcript import MAX_REPLY_CHARACTERS, Transcript
 from .usage import read_usage, usage_block
 from .values import Json, as_name, as_object, parse_or_none
 
+# Looking for an error in something that is no frame is slow, and an HTML page has thousands of such pieces.
+_MOST_NOISE = 200
+
 
 class Reader(ABC):
     def __init__(self, profile: Profile, outcome: Outcome) -> None:
@@ -28,6 +31,7 @@ class Reader(ABC):
         self.ending: Ending | None = None
         self._decoder = Decoder()
         self._oddity: Failure | None = None
+        self._noise: set[int] = set()
 
     def feed(self, chunk: bytes) -> list[Event]:
         try:
@@ -117,6 +121,11 @@ class Reader(ABC):
             self.read_done()
             return
         self.frames += not is_stray
+        if is_stray or not text.startswith(b"{"):
+            seen_enough = hash(text) in self._noise or len(self._noise) >= _MOST_NOISE
+            if seen_enough and (self.error or not isinstance(payload, ErrorPayload)):
+                return
+            self._noise.add(hash(text))
         frame = parse_or_none(text)
         if isinstance(payload, ErrorPayload) or (is_stray and is_error(frame)):
             self.note_error(failure_from_body(text))

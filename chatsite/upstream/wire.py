@@ -1,7 +1,7 @@
-"""Reaches under httpx to the connection, for three things that its interface does not offer.
+"""Reaches under httpx to aiohttp's connection, for what neither offers.
 
-They are: knowing whether a request was written, closing at once (a polite TLS close waits for
-the peer), and taking the body straight from the socket's callback, with no task woken per read.
+That is: knowing whether a request was written, closing at once (a polite TLS close waits for the
+peer), and taking the body straight from the socket's callback, with no task woken for each read.
 """
 
 import asyncio
@@ -9,6 +9,7 @@ import functools
 import ssl
 from collections.abc import Callable
 from contextvars import ContextVar
+from typing import cast
 
 import aiohttp
 from aiohttp.client_proto import ResponseHandler
@@ -16,6 +17,7 @@ from aiohttp.connector import Connection
 
 _IDLE_SECONDS = 50
 _LINGER_SECONDS = 0.25
+_WAKE_UPS_PER_SECOND = 100
 
 current_wire: ContextVar["Wire"] = ContextVar("current_wire")
 
@@ -29,80 +31,103 @@ class Wire:
         self.handler: _Handler | None = None
         self.response: aiohttp.ClientResponse | None = None
         self._on_bytes: Callable[[bytes], bool] | None = None
-        self._ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._loop = asyncio.get_running_loop()
+        self._ended: asyncio.Future[Exception | None] = self._loop.create_future()
 
     async def read(self, on_bytes: Callable[[bytes], bool]) -> None:
         """Pass the body to `on_bytes` as it arrives, until it ends or `on_bytes` returns True."""
-        self._on_bytes = on_bytes
-        self.deliver()
-        await self._ended
-
-    def deliver(self) -> None:
-        if self._on_bytes is None or self.response is None or self._ended.done():
-            return
+        assert self.response is not None
         content = self.response.content
+        early = b"".join(iter(content.read_nowait, b""))
+        self._on_bytes = on_bytes
+        if not content.is_eof():
+            content.__class__ = _UnbufferedBody
+        self.deliver(early)
+        if error := await self._ended:
+            raise error
+
+    def deliver(self, data: bytes) -> None:
+        if self._on_bytes is None or self._ended.done():
+            return
         try:
-            data = content.read_nowait()
-            # Emptying a full buffer lets the parser go on with what it had put aside.
-            while len(data) > 4096 and (more := content.read_nowait()):
-                data += more
-            if (data and self._on_bytes(data)) or content.at_eof():
+            if (data and self._on_bytes(data)) or self._body_is_whole():
                 self.stop_reading()
         except Exception as error:
             self.stop_reading(error)
 
     def stop_reading(self, error: Exception | None = None) -> None:
-        if self._ended.done():
-            return
-        if error:
-            self._ended.set_exception(error)
-        else:
-            self._ended.set_result(None)
+        if not self._ended.done():
+            self._ended.set_result(error)
 
     def connection_lost(self) -> None:
-        if self._on_bytes is not None:
-            self.deliver()
-            self.stop_reading(aiohttp.ServerDisconnectedError())
+        if self._on_bytes:
+            self.stop_reading(None if self._body_is_whole() else aiohttp.ServerDisconnectedError())
 
     def rest(self, seconds: float) -> None:
         """Leave arriving bytes with the kernel for a while, so that one read takes many frames."""
-        if self._holds_connection() and self.handler is not None and (transport := self.handler.transport):
+        if self.handler is not None and (transport := self.handler.transport) and not self._body_is_whole():
             transport.pause_reading()
-            self._ended.get_loop().call_later(seconds, self._wake, transport)
+            _resume_later(self._loop, transport, seconds)
 
-    def close(self) -> None:
-        """Drop the connection now, unless the response is whole and it has gone back to the pool."""
+    def close(self, *, linger: bool = False) -> None:
+        """Drop the connection, unless the response is whole and it has gone back to the pool.
+
+        With `linger`, the body's last bytes get a moment to arrive, so that the connection is reused.
+        """
+        if linger and not self._body_is_whole():
+            self._loop.call_later(_LINGER_SECONDS, self.close)
+            return
         if self.handler is not None and self.handler.wire is self:
-            if self._holds_connection():
-                self.handler.abort()
             self.handler.wire = None
+            if not self._body_is_whole():
+                self.handler.abort()
         if self.response:
             self.response.close()
-        if self._ended.done() and not self._ended.cancelled():
-            self._ended.exception()
         self.handler = self.response = self._on_bytes = None
 
-    def release(self) -> None:
-        """Give the last bytes of a finished response a moment to arrive, so the connection is reused."""
-        if self._holds_connection():
-            self._ended.get_loop().call_later(_LINGER_SECONDS, self.close)
-        else:
-            self.close()
+    def _body_is_whole(self) -> bool:
+        content = self.response.content if self.response else None
+        return content is not None and content.is_eof()
 
-    def _holds_connection(self) -> bool:
-        content = self.response and self.response.content
-        return not (content and content.is_eof())
 
-    @staticmethod
-    def _wake(transport: asyncio.Transport) -> None:
+_resting: dict[tuple[asyncio.AbstractEventLoop, int], list[asyncio.Transport]] = {}
+
+
+def _resume_later(loop: asyncio.AbstractEventLoop, transport: asyncio.Transport, seconds: float) -> None:
+    """Streams that are due at about the same time share one timer and one turn of the loop."""
+    tick = round((loop.time() + seconds) * _WAKE_UPS_PER_SECOND)
+    group = _resting.setdefault((loop, tick), [])
+    if not group:
+        loop.call_at(tick / _WAKE_UPS_PER_SECOND, _resume, loop, tick)
+    group.append(transport)
+
+
+def _resume(loop: asyncio.AbstractEventLoop, tick: int) -> None:
+    for transport in _resting.pop((loop, tick)):
         if not transport.is_closing():
             transport.resume_reading()
+
+
+class _UnbufferedBody(aiohttp.StreamReader):
+    """Hands each HTTP chunk to the handler. aiohttp's own buffering costs as much as parsing the JSON."""
+
+    __slots__ = ()
+
+    def feed_data(self, data: bytes, size: int = 0) -> bool:
+        cast("_Handler", self._protocol).parts.append(data)
+        return False
+
+    def begin_http_chunk_receiving(self) -> None:
+        pass
+
+    def end_http_chunk_receiving(self) -> None:
+        pass
 
 
 class _Handler(ResponseHandler):
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         super().__init__(loop)
-        self.wire: Wire | None = None
+        self.parts: list[bytes] = []
         self.serve(current_wire.get(None))
 
     def serve(self, wire: Wire | None) -> None:
@@ -112,12 +137,14 @@ class _Handler(ResponseHandler):
 
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
-        if data and self.wire:
-            self.wire.deliver()
+        body = b"".join(self.parts)
+        self.parts.clear()
+        if self.wire:
+            self.wire.deliver(body)
 
     def connection_lost(self, exc: BaseException | None) -> None:
         super().connection_lost(exc)
-        if self.wire:
+        if self.wire and self.wire.handler is self:
             self.wire.connection_lost()
 
     def close(self) -> None:
@@ -127,8 +154,7 @@ class _Handler(ResponseHandler):
 class _Request(aiohttp.ClientRequest):
     async def send(self, conn: Connection) -> aiohttp.ClientResponse:
         wire = current_wire.get()
-        assert isinstance(conn.protocol, _Handler)
-        conn.protocol.serve(wire)
+        cast(_Handler, conn.protocol).serve(wire)
         wire.sent = True
         wire.on_sent()
         wire.response = await super().send(conn)

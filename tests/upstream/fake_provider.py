@@ -125,6 +125,11 @@ class FakeProvider:
                 self._changed.clear()
                 await self._changed.wait()
 
+    def stop_reading(self):
+        """Play a peer that no longer answers anything, a TLS close included."""
+        for peer in self._open:
+            peer.transport.pause_reading()
+
     def _reply_to(self, request):
         self.requests.append(request)
         self._changed.set()
