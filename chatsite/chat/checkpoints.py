@@ -8,7 +8,7 @@ from uuid import UUID
 
 from django.db import Error, transaction
 
-from chatsite import database
+from chatsite import database, rows
 from chatsite.chat.models import Turn
 from chatsite.chat.reply import Reply
 from chatsite.ledger.charges import Report, close_charge
@@ -45,7 +45,7 @@ class Checkpoints:
         if not (self._replies or self.may_have_strays):
             return
         changed = {reply: reply.seq for reply in self._replies.values() if reply.seq != reply.saved_seq}
-        running = await database.run(_write, [_progress(reply) for reply in changed])
+        running = await database.run(_write_and_read_stops, [_progress(reply) for reply in changed])
         for reply, seq in changed.items():
             reply.saved_seq = seq
             reply.show_cost_soon()
@@ -82,10 +82,15 @@ def _progress(reply: Reply) -> Progress:
 
 
 @transaction.atomic
-def _write(progress: list[Progress]) -> dict[int, str]:
-    """Returns the stop request, often empty, of each charge that runs under this worker."""
+def _write(progress: list[Progress]) -> None:
     charges, turns = [each.charge for each in progress], [each.turn for each in progress]
-    database.update_rows(Charge, ("delivered_tokens", "generation_id"), charges, "status = 'streaming'")
-    database.update_rows(Turn, ("answer", "reasoning"), turns, "NOT is_written")
+    rows.update_many(Charge, ("delivered_tokens", "generation_id"), charges, "status = 'streaming'")
+    rows.update_many(Turn, ("answer", "reasoning"), turns, "NOT is_written")
+
+
+def _write_and_read_stops(progress: list[Progress]) -> dict[int, str]:
+    """Returns the stop request, often empty, of each charge that runs under this worker."""
+    if progress:
+        _write(progress)
     running = Charge.objects.filter(status=Status.STREAMING, worker=WORKER_ID)
     return dict(running.values_list("id", "stop_request"))

@@ -5,7 +5,7 @@ import logging
 import tenacity
 from django.db import InterfaceError, OperationalError, transaction
 
-from chatsite import database
+from chatsite import database, rows
 from chatsite.chat.frames import Frame
 from chatsite.chat.models import Turn
 from chatsite.chat.summaries import end_frame
@@ -22,6 +22,7 @@ _WRITTEN_FIELDS = (
     "trimmed",
     "context_digest",
     "context_tokens",
+    "is_written",
 )
 
 
@@ -39,8 +40,7 @@ async def close_reply(turn: Turn, report: Report) -> tuple[Charge, Frame]:
 def _write(turn: Turn, report: Report) -> tuple[Charge, Frame]:
     charge = close_charge(turn.charge_id, report)
     turn.context_tokens = charge.input_tokens if charge.has_final_usage else None
+    turn.is_written = True
     # An update, not a save: a chat that was deleted meanwhile must not come back.
-    Turn.objects.filter(pk=turn.pk).update(
-        is_written=True, **{field: getattr(turn, field) for field in _WRITTEN_FIELDS}
-    )
+    rows.update(turn, _WRITTEN_FIELDS)
     return charge, end_frame(turn, charge)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from uuid import UUID
 
+from chatsite import rows
 from chatsite.catalog.offers import Offer
 from chatsite.chat.models import Turn
 from chatsite.ledger import tokens
@@ -46,8 +47,7 @@ class Context:
 
 
 def exchanges_of(chat_id: UUID) -> dict[UUID, Exchange]:
-    rows = Turn.objects.filter(chat=chat_id).values_list(*Exchange._fields)
-    return {row[0]: Exchange(*row) for row in rows}
+    return {row[0]: Exchange(*row) for row in rows.values(Turn, Exchange._fields, chat=chat_id)}
 
 
 def branch(exchanges: dict[UUID, Exchange], last: UUID | None) -> list[Exchange]:

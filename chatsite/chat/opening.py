@@ -10,6 +10,7 @@ from django.utils import timezone
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
+from chatsite import rows
 from chatsite.accounts.identity import Caller
 from chatsite.accounts.models import Visitor
 from chatsite.catalog.offers import Offer
@@ -44,17 +45,17 @@ class AlreadySent(Exception):
 def open_reply(caller: Caller, order: Order) -> Opened:
     terms = current_terms(lock=True)
     visitor = _admitted(caller)
-    session = ChatSession.objects.select_related("chat").filter(pk=order.chat).first()
+    session = rows.first(ChatSession, id=order.chat)
     chat = _own_chat(session, visitor) if session else _new_chat(order, visitor)
     exchanges = context.exchanges_of(order.chat) if session else {}
     if order.id in exchanges:
         raise AlreadySent
-    _check_may_start(terms, visitor, order)
+    _check_may_start(terms, visitor, order, is_new=not session)
     offer = _apply_choices(terms, chat, order)
     turn = _new_turn(order, chat, exchanges)
     built = _context(offer, chat, context.branch(exchanges, turn.parent), turn)
     if not session:
-        ChatSession.objects.create(pk=order.chat, visitor=visitor)
+        rows.insert(ChatSession(id=order.chat, visitor_id=visitor.pk))
     spender = Spender(visitor.pk, caller.address, order.chat, offer.pretend)
     try:
         turn.charge = open_charge(terms, offer, spender, built.prompt, built.output_cap, WORKER_ID)
@@ -76,7 +77,9 @@ def not_yours() -> Refusal:
 def _admitted(caller: Caller) -> Visitor:
     if not caller.is_current():
         raise signed_out()
-    visitor = caller.visitor()
+    visitor = rows.first(Visitor, key=caller.key) or rows.insert(
+        Visitor(key=caller.key, user_id=caller.user_id)
+    )
     if visitor.is_blocked:
         raise Refusal("blocked", _("The operator has blocked you from sending messages."))
     return visitor
@@ -85,24 +88,24 @@ def _admitted(caller: Caller) -> Visitor:
 def _own_chat(session: ChatSession, visitor: Visitor) -> Chat:
     if session.visitor_id != visitor.pk:
         raise not_yours()
-    if not hasattr(session, "chat"):
-        raise Refusal("chat_deleted", _("That chat was deleted. Start a new one."))
-    return session.chat
+    if chat := rows.first(Chat, session=session.pk):
+        return chat
+    raise Refusal("chat_deleted", _("That chat was deleted. Start a new one."))
 
 
 def _new_chat(order: Order, visitor: Visitor) -> Chat:
     first_line = order.text.strip()[:1000].partition("\n")[0]
     title = Truncator(" ".join(first_line.split())).chars(_TITLE_CHARACTERS)[:TITLE_LENGTH]
     is_local = settings.CHATSITE.access is Access.LOCAL
-    return Chat(session_id=order.chat, visitor=visitor, title=title, is_local=is_local)
+    return Chat(session_id=order.chat, visitor_id=visitor.pk, title=title, is_local=is_local)
 
 
-def _check_may_start(terms: Terms, visitor: Visitor, order: Order) -> None:
+def _check_may_start(terms: Terms, visitor: Visitor, order: Order, *, is_new: bool) -> None:
     if terms.is_paused:
         raise Refusal("paused", _("The operator has paused all spending. Try again later."))
-    if Turn.objects.filter(key=order.id).exists():
+    if rows.exists(Turn, key=order.id):
         raise Refusal("id_in_use", _("That message id was already used in another chat."))
-    if Charge.objects.filter(session=order.chat, status=Status.STREAMING).exists():
+    if not is_new and rows.exists(Charge, session=order.chat, status=Status.STREAMING):
         raise Refusal("busy", _("A reply is still running in this chat. Stop it or wait for it to end."))
     if settings.CHATSITE.access is not Access.LOCAL:
         _check_pace(visitor)
@@ -111,7 +114,7 @@ def _check_may_start(terms: Terms, visitor: Visitor, order: Order) -> None:
 def _check_pace(visitor: Visitor) -> None:
     now = timezone.now()
     oldest_running = now - timedelta(seconds=settings.CHATSITE.stream_deadline + 60)
-    recent = list(visitor.charges.filter(created_at__gte=oldest_running).values_list("created_at", "status"))
+    recent = rows.values(Charge, ("created_at", "status"), visitor=visitor.pk, created_at__gte=oldest_running)
     if sum(status == Status.STREAMING for _at, status in recent) >= limits.REPLIES_AT_ONCE:
         message = _("You already have %(limit)s replies running. Stop one or wait for it to end.")
         raise Refusal("too_many_replies", message % {"limit": limits.REPLIES_AT_ONCE})
@@ -162,7 +165,7 @@ def _context(offer: Offer, chat: Chat, history: list[Exchange], turn: Turn) -> C
 def _save(chat: Chat, turn: Turn, *, is_new: bool) -> None:
     chat.leaf, chat.updated_at = turn.key, turn.charge.created_at
     if is_new:
-        chat.save(force_insert=True)
+        rows.insert(chat)
     else:
-        chat.save(update_fields=["leaf", "updated_at", "model", "system_prompt", "max_output_tokens"])
-    turn.save(force_insert=True)
+        rows.update(chat, ["leaf", "updated_at", "model", "system_prompt", "max_output_tokens"])
+    rows.insert(turn)

@@ -79,7 +79,9 @@ async def measure(provider, server, streams, seconds=REPLY_SECONDS):
         end, cpu, memory = time.perf_counter(), server.cpu_seconds() - cpu, server.resident_mib()
         await asyncio.sleep(2 * DELAY_BOUND)
     delays = [delay for each in exchanges for delay in _delays(each, provider.script.word, start, end)]
-    firsts = [each.received[0][0] - each.sent_at for each in exchanges if each.received and each.sent_at > start]
+    firsts = [
+        each.received[0][0] - each.sent_at for each in exchanges if each.received and each.sent_at > start
+    ]
     return Result(
         streams=streams,
         delay_p99=percentile(delays, 0.99),

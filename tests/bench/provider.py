@@ -45,7 +45,9 @@ class Script:
         if self.protocol == "responses":
             usage = {"input_tokens": 20, "output_tokens": tokens, "cost_usd": 0.0012914}
             response = {"id": "resp_bench", "status": "completed", "output": [], "usage": usage}
-            return _chunk({"type": "response.completed", "sequence_number": tokens, "response": response}, last=True)
+            return _chunk(
+                {"type": "response.completed", "sequence_number": tokens, "response": response}, last=True
+            )
         usage = {"prompt_tokens": 20, "completion_tokens": tokens, "cost_usd": 0.0012914}
         finish = self._frame("", "stop")
         return _chunk(finish, finish | {"choices": [], "usage": usage}, b"[DONE]", last=True)
@@ -83,7 +85,9 @@ class Provider:
         self._server = await loop.create_server(
             lambda: _Connection(self), "127.0.0.1", 0, backlog=4096, ssl=self.tls
         )
-        self.base_url = f"http{'s' if self.tls else ''}://127.0.0.1:{self._server.sockets[0].getsockname()[1]}/v1"
+        self.base_url = (
+            f"http{'s' if self.tls else ''}://127.0.0.1:{self._server.sockets[0].getsockname()[1]}/v1"
+        )
         self._turning = asyncio.create_task(self._turn())
         return self
 

@@ -22,7 +22,9 @@ class Relay(AsyncJsonWebsocketConsumer):
     async def relay(self, chat, text):
         body = {"model": "bench", "stream": True, "messages": [{"role": "user", "content": text}]}
         try:
-            async with client.stream("POST", os.environ["UPSTREAM"] + "/chat/completions", json=body) as response:
+            async with client.stream(
+                "POST", os.environ["UPSTREAM"] + "/chat/completions", json=body
+            ) as response:
                 async for line in response.aiter_lines():
                     if line.startswith("data: {"):
                         for choice in json.loads(line[6:])["choices"]:
