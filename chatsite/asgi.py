@@ -1,14 +1,26 @@
 """The ASGI application. `serve` runs it together with the jobs that it relies on."""
 
-from channels.routing import ProtocolTypeRouter, URLRouter
-from django.core.asgi import get_asgi_application
-from django.urls import path
+from typing import Any
 
+from django.core.asgi import get_asgi_application
+
+from chatsite.accounts.gate import Gate, Refused, Scope, refuse
+from chatsite.accounts.password_queue import PasswordQueue
 from chatsite.chat.consumer import ChatConsumer
 
-application = ProtocolTypeRouter(
-    {
-        "http": get_asgi_application(),
-        "websocket": URLRouter([path("ws/chat/", ChatConsumer.as_asgi())]),  # type: ignore[arg-type, list-item]
-    }
-)
+_SOCKET_PATH = "/ws/chat/"
+
+_pages = PasswordQueue(get_asgi_application())
+_socket: Any = ChatConsumer.as_asgi()
+
+
+async def _route(scope: Scope, receive: Any, send: Any) -> None:
+    if scope["type"] == "http":
+        await _pages(scope, receive, send)
+    elif scope["path"] == _SOCKET_PATH:
+        await _socket(scope, receive, send)
+    else:
+        await refuse(scope, send, Refused(404, f"The only socket is at {_SOCKET_PATH}."))
+
+
+application = Gate(_route)

@@ -1,8 +1,10 @@
 """Django's settings, derived from the operator's (see config.py)."""
 
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+
+from django.http.request import split_domain_port
 
 from chatsite import config
 from chatsite.secret_key import stored_secret_key
@@ -34,6 +36,7 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "axes",
     "chatsite.accounts",
     "chatsite.catalog",
     "chatsite.ledger",
@@ -53,6 +56,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
 
 TEMPLATES = [
@@ -102,11 +106,16 @@ if CHATSITE.redis_url:
         }
     }
 
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", ".localhost"]
 if CHATSITE.public_url:
-    ALLOWED_HOSTS = [urlsplit(CHATSITE.public_url).hostname or ""]
+    ALLOWED_HOSTS = [split_domain_port(CHATSITE.public_url.partition("://")[2])[0]]
     CSRF_TRUSTED_ORIGINS = [CHATSITE.public_url]
-    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = CHATSITE.public_url.startswith("https:")
+    if CHATSITE.public_url.startswith("https:"):
+        SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+        SECURE_SSL_HOST = CHATSITE.public_url.removeprefix("https://")
+        SECURE_HSTS_SECONDS = 365 * 24 * 3600
+        # HSTS for subdomains, and preloading it into browsers, would bind hosts that are not this site's.
+        SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {
@@ -119,6 +128,27 @@ CONTENT_SECURITY_POLICY = {
 }
 
 LOGIN_URL = "/accounts/sign-in/"
+LOGIN_REDIRECT_URL = LOGOUT_REDIRECT_URL = "/"
+# Invitations last as long.
+PASSWORD_RESET_TIMEOUT = 7 * 24 * 3600
+_VALIDATORS = "django.contrib.auth.password_validation"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"{_VALIDATORS}.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
+    {"NAME": f"{_VALIDATORS}.CommonPasswordValidator"},
+    {"NAME": f"{_VALIDATORS}.NumericPasswordValidator"},
+    {"NAME": f"{_VALIDATORS}.UserAttributeSimilarityValidator"},
+]
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_CLIENT_IP_CALLABLE = "chatsite.accounts.addresses.subscriber_of"
+AXES_LOCKOUT_TEMPLATE = "accounts/locked_out.html"
+AXES_RESET_ON_SUCCESS = AXES_DISABLE_ACCESS_LOG = AXES_ENABLE_RETRY_AFTER_HEADER = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = AXES_ENABLE_ADMIN = AXES_VERBOSE = False
+# axes stores a failed form's fields, and logs who sent it, except for these.
+AXES_SENSITIVE_PARAMETERS = ["username", "ip_address", "old_password", "new_password1", "new_password2"]
+
 LANGUAGE_CODE = "en"
 LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
 LOCALE_PATHS = [_PACKAGE / "locale"]

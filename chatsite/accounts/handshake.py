@@ -11,7 +11,7 @@ from django.http import HttpRequest
 
 def request_of(scope: Any) -> HttpRequest:
     """The handshake as Django sees any other request."""
-    return ASGIRequest({**scope, "method": "GET"}, BytesIO())
+    return ASGIRequest({**scope, "method": "GET", "query_string": b""}, BytesIO())
 
 
 def foreign_origin(request: HttpRequest) -> str | None:
@@ -19,6 +19,7 @@ def foreign_origin(request: HttpRequest) -> str | None:
     try:
         own = settings.CHATSITE.public_url or f"http://{request.get_host()}"
     except DisallowedHost:
-        return "its Host is not this machine's loopback; set CHATSITE_PUBLIC_URL to serve other hosts"
+        return "its Host is not localhost; set CHATSITE_PUBLIC_URL to serve other hosts"
     origin = request.headers.get("Origin", own)
-    return None if origin.lower() == own.lower() else f"its Origin is {origin[:200]!r} and not {own}"
+    # Escaped, because the reason goes into a log and the response's status line.
+    return None if origin.lower() == own.lower() else f"its Origin is {origin[:200]!a} and not {own}"

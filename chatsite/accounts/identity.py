@@ -1,11 +1,9 @@
 """Works out who is behind a request or a socket."""
 
-import hashlib
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
-from ipaddress import IPv6Address, ip_address, ip_network
 from typing import Any
 
 from django.conf import settings
@@ -17,7 +15,8 @@ from django.http.response import HttpResponseBase
 from django.utils.cache import add_never_cache_headers
 from django.utils.crypto import salted_hmac
 
-from chatsite.accounts.models import Visitor
+from chatsite.accounts.addresses import subscriber_of
+from chatsite.accounts.models import Visitor, digest
 from chatsite.config import Access
 
 COOKIE_NAME = "chatsite_visitor"
@@ -52,14 +51,18 @@ def identify(request: HttpRequest) -> Caller | None:
     access = settings.CHATSITE.access
     session_key = request.COOKIES.get(settings.SESSION_COOKIE_NAME)
     if access is not Access.LOCAL and session_key and (user_id := _user_id_in(session_key)):
-        return Caller(f"user:{user_id}", user_id=user_id, session_key=session_key)
+        return Caller(user_key(user_id), user_id=user_id, session_key=session_key)
     if access is not Access.ACCOUNTS and (cookie := request.COOKIES.get(COOKIE_NAME)):
-        return Caller(guest_key(cookie), _address_key(request.META["REMOTE_ADDR"]))
+        return Caller(guest_key(cookie), _address_key(request))
     return None
 
 
+def user_key(user_id: object) -> str:
+    return f"user:{user_id}"
+
+
 def guest_key(cookie: str) -> str:
-    return hashlib.sha256(cookie.encode()).hexdigest()[:40]
+    return digest(cookie)
 
 
 def for_visitors(view: View) -> View:
@@ -95,9 +98,5 @@ def _user_id_in(session_key: str) -> int | None:
     return get_user(request).pk
 
 
-def _address_key(text: str) -> str:
-    address = ip_address(text)
-    if isinstance(address, IPv6Address):
-        # One subscriber usually has a whole /64.
-        address = address.ipv4_mapped or ip_network((address, 64), strict=False).network_address
-    return salted_hmac("chatsite.address", str(address), algorithm="sha256").hexdigest()[:20]
+def _address_key(request: HttpRequest) -> str:
+    return salted_hmac("chatsite.address", subscriber_of(request), algorithm="sha256").hexdigest()[:20]

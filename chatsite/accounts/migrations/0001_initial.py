@@ -5,11 +5,14 @@ import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
 
+import chatsite.accounts.models
+
 
 class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
+        ("auth", "0012_alter_user_first_name_max_length"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
@@ -37,5 +40,62 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="Invitation",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("token_digest", models.CharField(editable=False, max_length=40, unique=True)),
+                (
+                    "note",
+                    models.CharField(
+                        help_text="A name, to tell your invitations apart.",
+                        max_length=100,
+                        verbose_name="for",
+                    ),
+                ),
+                (
+                    "is_operator",
+                    models.BooleanField(
+                        default=False,
+                        help_text="An operator can do everything, including invite others.",
+                        verbose_name="operator",
+                    ),
+                ),
+                (
+                    "expires_at",
+                    models.DateTimeField(
+                        default=chatsite.accounts.models._link_expiry, editable=False, verbose_name="expires"
+                    ),
+                ),
+                (
+                    "group",
+                    models.ForeignKey(
+                        blank=True,
+                        help_text="Lets them into the admin with this group's permissions. With none, they can only chat.",
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        to="auth.group",
+                    ),
+                ),
+                (
+                    "invited_by",
+                    models.ForeignKey(
+                        editable=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "default_permissions": (),
+            },
         ),
     ]

@@ -1,0 +1,57 @@
+from typing import Any
+
+from django import forms
+from django.contrib.auth import authenticate
+from django.contrib.auth.forms import (
+    AuthenticationForm,
+    PasswordChangeForm,
+    SetPasswordForm,
+    UserCreationForm,
+)
+from django.contrib.auth.models import User
+from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
+
+
+class _Brief(forms.BaseForm):
+    """Django's forms, with one line of help in place of its list of rules."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.label_suffix = ""
+        for name, field in self.fields.items():
+            is_new_password = name.endswith("password1")
+            field.help_text = _("At least 10 characters, and not a common one.") if is_new_password else ""
+
+
+class SignInForm(_Brief, AuthenticationForm):
+    error_messages = AuthenticationForm.error_messages | {
+        "invalid_login": _("The username or the password is wrong.")
+    }
+
+    def clean_username(self) -> str:
+        """Phones capitalise the first letter."""
+        typed: str = self.cleaned_data["username"]
+        matches = list(User.objects.filter(username__iexact=typed).values_list("username", flat=True)[:2])
+        return matches[0] if len(matches) == 1 else typed
+
+
+class JoinForm(_Brief, UserCreationForm):  # type: ignore[type-arg]
+    pass
+
+
+class RecoveryForm(_Brief, SetPasswordForm):  # type: ignore[type-arg]
+    pass
+
+
+class ChangeForm(_Brief, PasswordChangeForm):
+    def __init__(self, *arguments: Any, request: HttpRequest, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._request = request
+
+    def clean_old_password(self) -> str:
+        """Checked as a sign-in, so that guessing it here runs into the same lock-out."""
+        password: str = self.cleaned_data["old_password"]
+        if not authenticate(self._request, username=self.user.get_username(), password=password):
+            raise forms.ValidationError(self.error_messages["password_incorrect"], "password_incorrect")
+        return password

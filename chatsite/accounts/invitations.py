@@ -1,0 +1,66 @@
+"""Single-use links: to create an account, and to choose a new password."""
+
+import secrets
+
+from django.contrib.auth.models import User
+from django.contrib.auth.tokens import default_token_generator
+from django.db import transaction
+from django.db.models import QuerySet
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.http import urlsafe_base64_encode
+
+from chatsite.accounts.models import Invitation, digest
+
+
+def first_operator_path() -> str | None:
+    """The path of a new link that creates the first operator, or None if there is one."""
+    if _operators().exists():
+        return None
+    return issue(Invitation(note="the first operator", is_operator=True)).path
+
+
+def issue(invitation: Invitation) -> Invitation:
+    token = secrets.token_urlsafe(24)
+    invitation.token_digest = digest(token)
+    invitation.save()
+    invitation.path = reverse("accounts:join", args=[token])
+    return invitation
+
+
+def find(token: str) -> Invitation | None:
+    return usable().filter(token_digest=digest(token)).first()
+
+
+def usable() -> QuerySet[Invitation]:
+    """An invitation lasts only while whoever made it is an operator, and a first link until there is one."""
+    current = Invitation.objects.filter(expires_at__gt=timezone.now())
+    if _operators().exists():
+        return current.filter(invited_by__in=_operators())
+    return current.filter(invited_by=None)
+
+
+@transaction.atomic
+def accept(invitation: Invitation, user: User) -> bool:
+    """Saves the user, unless the link was used meanwhile. Hash their password before this transaction."""
+    # Each start prints another first link, and together they make one operator.
+    same = {"pk": invitation.pk} if invitation.invited_by_id else {"invited_by": None}
+    claimed, _ = Invitation.objects.filter(**same).delete()
+    if not claimed:
+        return False
+    user.is_superuser = invitation.is_operator
+    user.is_staff = invitation.is_operator or invitation.group is not None
+    user.save()
+    if invitation.group:
+        user.groups.add(invitation.group)
+    return True
+
+
+def recovery_path(user: User) -> str:
+    """Works until it expires, or the user next signs in or changes their password."""
+    user_id = urlsafe_base64_encode(str(user.pk).encode())
+    return reverse("accounts:recover", args=[user_id, default_token_generator.make_token(user)])
+
+
+def _operators() -> QuerySet[User]:
+    return User.objects.filter(is_active=True, is_superuser=True)
