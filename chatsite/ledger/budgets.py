@@ -1,15 +1,20 @@
 """What each budget has left, and the running sums that answer that quickly."""
 
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import date, timedelta
 from itertools import chain
 from uuid import UUID
 
 from django.db import connection
+from django.db.models import CharField, F, Sum, Value
+from django.db.models.functions import Cast, Concat
 
+from chatsite.accounts.models import Visitor
 from chatsite.ledger.models import Budget, Charge, Spend
 
 WARNING_PERCENT = 80
+_ROWS_PER_DELETE = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,11 +33,13 @@ class Spender:
 
     def payers(self) -> dict[str, str]:
         """The `Spend.payer` behind each scope."""
-        prefix = "pretend:" if self.pretend else ""
+        prefix = _prefix(self.pretend)
         visitor = f"{prefix}visitor:{self.visitor_id}"
         payers = {Budget.Scope.SITE.value: f"{prefix}site", Budget.Scope.VISITOR.value: visitor}
         if self.address:
             payers |= {Budget.Scope.GUEST: visitor, Budget.Scope.ADDRESS: f"{prefix}address:{self.address}"}
+        if self.session_id:
+            payers[Budget.Scope.SESSION] = f"{prefix}session:{self.session_id.hex}"
         return payers
 
 
@@ -54,19 +61,16 @@ class Standing:
 def standings(budgets: list[Budget], spender: Spender, today: date) -> list[Standing]:
     """Every budget that applies, the one with the least left first."""
     payers = spender.payers()
-    applying = _applying(budgets, spender, {*payers, Budget.Scope.SESSION})
+    applying = _applying(budgets, spender, payers)
     if not applying:
         return []
     since = min(period_of(budget, today)[0] for budget in applying)
-    sums = Spend.objects.filter(payer__in=payers.values(), day__gte=since)
+    sums = Spend.objects.filter(payer__in={payers[each.scope] for each in applying}, day__gte=since)
     rows = list(sums.values_list("payer", "day", "counted"))
-    if any(budget.scope == Budget.Scope.SESSION for budget in applying):
-        charges = Charge.objects.filter(session=spender.session_id, pretend=spender.pretend, day__gte=since)
-        rows += [("", day, counted) for day, counted in charges.values_list("day", "counted")]
     found = []
     for budget in applying:
         start, end = period_of(budget, today)
-        wanted = payers.get(budget.scope, "")
+        wanted = payers[budget.scope]
         used = sum(counted for payer, day, counted in rows if payer == wanted and start <= day < end)
         found.append(Standing(budget, used, end))
     return sorted(found, key=lambda standing: standing.left)
@@ -80,22 +84,68 @@ def period_of(budget: Budget, today: date) -> tuple[date, date]:
     return first, (first + timedelta(days=31)).replace(day=1)
 
 
-def add_spend(spender: Spender, day: date, amount: int) -> None:
-    if not amount:
+def heavy_payers(
+    budget: Budget,
+    today: date,
+    *,
+    pretend: bool,
+    least: int,
+    among: Collection[str] | None = None,
+    limit: int | None = None,
+) -> dict[str, int]:
+    """What ended replies count for each payer under a budget who has reached `least`, the heaviest first."""
+    start, end = period_of(budget, today)
+    rows = Spend.objects.filter(day__gte=start, day__lt=end)
+    if budget.scope == Budget.Scope.SITE or budget.visitor_id:
+        rows = rows.filter(payer=Spender(budget.visitor_id, "", None, pretend).payers()[budget.scope])
+    else:
+        kind = Budget.Scope.VISITOR if budget.scope == Budget.Scope.GUEST else budget.scope
+        rows = rows.filter(payer__startswith=f"{_prefix(pretend)}{kind}:")
+        rows = rows if among is None else rows.filter(payer__in=among)
+        rows = rows.exclude(payer__in=_exempt_payers(budget, pretend))
+    sums = rows.values("payer").annotate(spent=Sum(F("counted") - F("held"))).filter(spent__gte=max(least, 1))
+    return dict(sums.order_by("-spent").values_list("payer", "spent")[:limit])
+
+
+def add_spend(spender: Spender, day: date, amount: int, *, held: int = 0) -> None:
+    """`held` is the change in the part that running replies hold."""
+    if not (amount or held):
         return
-    # Sorted, so that two transactions lock these rows in the same order.
-    rows = [(payer, day.isoformat(), amount) for payer in sorted(set(spender.payers().values()))]
-    table = Spend._meta.db_table
+    # The site's row is first, so transactions queue on it and cannot deadlock on the others.
+    rows = [(payer, day.isoformat(), amount, held) for payer in dict.fromkeys(spender.payers().values())]
+    table, marks = Spend._meta.db_table, ", ".join(["(%s, %s, %s, %s)"] * len(rows))
     with connection.cursor() as cursor:
         # The ORM's upsert can replace a value but not add to it.
         cursor.execute(
-            f"INSERT INTO {table} (payer, day, counted) VALUES {', '.join(['(%s, %s, %s)'] * len(rows))} "
-            f"ON CONFLICT (payer, day) DO UPDATE SET counted = {table}.counted + excluded.counted",
+            f"INSERT INTO {table} (payer, day, counted, held) VALUES {marks} ON CONFLICT (payer, day) "
+            f"DO UPDATE SET counted = {table}.counted + excluded.counted, "
+            f"held = {table}.held + excluded.held",
             list(chain.from_iterable(rows)),
         )
 
 
-def _applying(budgets: list[Budget], spender: Spender, scopes: set[str]) -> list[Budget]:
+def forget_some_spend(before: date) -> bool:
+    """Deletes few enough old sums not to hold up a send. Returns whether there were any."""
+    old = list(Spend.objects.filter(day__lt=before).values_list("pk", flat=True)[:_ROWS_PER_DELETE])
+    return bool(old and Spend.objects.filter(pk__in=old).delete())
+
+
+def _prefix(pretend: bool) -> str:
+    return "pretend:" if pretend else ""
+
+
+def _exempt_payers(budget: Budget, pretend: bool) -> Iterable[str]:
+    """Visitors with a budget of their own, and users where the budget is for guests."""
+    if budget.scope not in (Budget.Scope.VISITOR, Budget.Scope.GUEST):
+        return ()
+    exempt = Visitor.objects.filter(pk__in=Budget.objects.filter(period=budget.period).values("visitor"))
+    if budget.scope == Budget.Scope.GUEST:
+        exempt |= Visitor.objects.filter(user__isnull=False)
+    payer = Concat(Value(f"{_prefix(pretend)}visitor:"), Cast("pk", CharField()))
+    return exempt.annotate(payer=payer).values_list("payer", flat=True)
+
+
+def _applying(budgets: list[Budget], spender: Spender, scopes: Collection[str]) -> list[Budget]:
     own = [each for each in budgets if each.visitor_id and each.visitor_id == spender.visitor_id]
     replaced = {(scope, each.period) for each in own for scope in (Budget.Scope.VISITOR, Budget.Scope.GUEST)}
     defaults = (each for each in budgets if each.visitor_id is None and each.scope in scopes)

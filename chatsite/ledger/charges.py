@@ -4,11 +4,13 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
+from django.db import transaction
 from django.utils import timezone
 
 from chatsite.catalog.offers import Offer
-from chatsite.ledger import tokens
+from chatsite.ledger import news, tokens
 from chatsite.ledger.appraisal import appraise, appraise_unbilled
 from chatsite.ledger.budgets import Spender, Standing, add_spend, standings
 from chatsite.ledger.models import Basis, Charge, Interruption, Lookup, Status
@@ -57,10 +59,11 @@ def open_charge(
         caps = range(1, cap + 1)
         affordable = bisect_right(caps, tightest.left, key=lambda each: rates.bound(prompt.most_tokens, each))
         if affordable < min(cap, FEWEST_OUTPUT_TOKENS):
+            news.refusals.add((tightest, spender.pretend))
             raise OverBudget(tightest)
         cap = affordable
     hold = rates.bound(prompt.most_tokens, cap)
-    add_spend(spender, today, hold)
+    add_spend(spender, today, hold, held=hold)
     return Charge.objects.create(
         created_at=now,
         day=today,
@@ -96,7 +99,10 @@ def revising(charge_id: int) -> Iterator[Charge]:
         if before["status"] != Status.STREAMING:
             changes["revised_at"] = timezone.now()
         Charge.objects.filter(pk=charge_id).update(**changes, is_rolled_up=False)
-        add_spend(Spender.of(charge), charge.day, charge.counted - before["counted"])
+        has_ended = before["status"] == Status.STREAMING != charge.status
+        released = before["counted"] if has_ended else 0
+        add_spend(Spender.of(charge), charge.day, charge.counted - before["counted"], held=-released)
+        transaction.on_commit(partial(news.note, charge))
 
 
 def close_charge(charge_id: int, report: Report) -> Charge:

@@ -3,10 +3,15 @@ from django.db.models import Q
 from django.utils import timezone
 
 from chatsite.accounts.models import Visitor
-from chatsite.catalog.models import Model
+from chatsite.catalog.models import Model, Provider
 from chatsite.catalog.rates import Rates
 from chatsite.fields import MoneyField
 from chatsite.money import UNITS_PER_USD, dollars
+from chatsite.upstream.events import USD
+
+# Charges that wait for a price, and for a unit's rate. Each has an index, used when a query repeats it.
+UNPRICED = Q(cost__isnull=True)
+UNCONVERTED = Q(provider_cost__isnull=False, unit_rate__isnull=True) & ~Q(provider_unit=USD)
 
 
 class Status(models.TextChoices):
@@ -49,13 +54,11 @@ class Lookup(models.TextChoices):
 class Controls(models.Model):
     """The site's one row of spending controls. Locking it puts holds in a single line."""
 
-    is_paused = models.BooleanField("pause all spending", default=False)
-    fallback_input = MoneyField(
-        default=15 * UNITS_PER_USD, help_text="USD per million input tokens held for a model with no price."
+    is_paused = models.BooleanField(
+        "pause all spending", default=False, help_text="Stops every running reply and refuses new ones."
     )
-    fallback_output = MoneyField(
-        default=75 * UNITS_PER_USD, help_text="USD per million output tokens held for a model with no price."
-    )
+    fallback_input = MoneyField("input", default=15 * UNITS_PER_USD, help_text="USD per million tokens.")
+    fallback_output = MoneyField("output", default=75 * UNITS_PER_USD, help_text="USD per million tokens.")
     # Changes with every model, price and budget, so that each process knows when its copy is stale.
     revision = models.CharField(max_length=32, blank=True, editable=False)
 
@@ -107,6 +110,10 @@ class Charge(models.Model):
     # The provider's own figure, in 10^-10 of its unit.
     provider_cost = models.BigIntegerField(null=True)
     provider_unit = models.CharField(max_length=40, blank=True)
+    # The provider itself calls its figure and its counts an estimate.
+    is_providers_estimate = models.BooleanField(default=False, db_default=False)
+    # The provider's figure before it was settled.
+    first_provider_cost = models.BigIntegerField(null=True)
     hold = MoneyField(default=0)
     # What budgets count for this charge now.
     counted = MoneyField(default=0)
@@ -159,6 +166,10 @@ class Charge(models.Model):
             models.Index(fields=["lookup_at"], condition=Q(lookup="pending"), name="charge_lookup_due"),
             models.Index(fields=["revised_at"], condition=Q(revised_at__isnull=False), name="charge_revised"),
             models.Index(fields=["id"], condition=Q(is_rolled_up=False), name="charge_not_rolled_up"),
+            models.Index(fields=["id"], condition=Q(lookup="gave_up"), name="charge_lookup_given_up"),
+            models.Index(fields=["model", "id"], condition=UNPRICED, name="charge_unpriced"),
+            models.Index(fields=["model", "id"], condition=UNCONVERTED, name="charge_unconverted"),
+            models.Index(fields=["generation_id"], name="charge_by_generation"),
         ]
 
     def __str__(self) -> str:
@@ -172,10 +183,12 @@ class Charge(models.Model):
 class Spend(models.Model):
     """The sum of `Charge.counted` for one payer on one day, so that a budget check reads few rows."""
 
-    # "site", "visitor:<id>" or "address:<hash>", behind "pretend:" for pretend money.
+    # "site", "visitor:<id>", "address:<hash>" or "session:<id>", behind "pretend:" for pretend money.
     payer = models.CharField(max_length=48)
-    day = models.DateField()
+    day = models.DateField(db_index=True)
     counted = MoneyField()
+    # The part of `counted` that running replies hold.
+    held = MoneyField(default=0, db_default=0)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["payer", "day"], name="one_spend_per_payer_and_day")]
@@ -203,7 +216,7 @@ class Budget(models.Model):
         null=True,
         blank=True,
         related_name="budgets",
-        help_text="Only this visitor, in place of the budgets for each visitor and each guest.",
+        help_text="Only this visitor, in place of that period's budgets for each visitor and each guest.",
     )
     period = models.CharField(max_length=12, choices=Period, default=Period.DAY)
     amount = MoneyField(help_text="In USD.")
@@ -211,7 +224,10 @@ class Budget(models.Model):
     class Meta:
         constraints = [
             models.UniqueConstraint(
-                fields=["scope", "period"], condition=Q(visitor=None), name="one_default_budget"
+                fields=["scope", "period"],
+                condition=Q(visitor=None),
+                name="one_default_budget",
+                violation_error_message="There is already such a budget for that period. Change that one.",
             ),
             models.UniqueConstraint(fields=["visitor", "period"], name="one_budget_per_visitor"),
             models.CheckConstraint(
@@ -224,6 +240,57 @@ class Budget(models.Model):
     def __str__(self) -> str:
         payer = self.visitor or self.get_scope_display()
         return f"{dollars(self.amount)} {self.get_period_display()} for {payer}"
+
+
+class BudgetAlert(models.Model):
+    """A budget reached a level in one period. The row is what keeps its email from being sent twice."""
+
+    # Names the budget by its terms, since not every budget is a row, and a raised one should warn anew.
+    key = models.CharField(max_length=80)
+    starts_on = models.DateField()
+    percent = models.PositiveSmallIntegerField()
+    has_refused = models.BooleanField()
+    text = models.TextField()
+    # When to try sending the email; empty once it is sent, or if there is none to send.
+    email_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["starts_on", "key", "percent"], name="one_alert")]
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Audit(models.Model):
+    """The latest comparison of a provider's own list of calls with the ledger."""
+
+    provider = models.OneToOneField(Provider, models.CASCADE, related_name="audit")
+    ran_at = models.DateTimeField(default=timezone.now)
+    calls = models.IntegerField("calls listed", default=0)
+    # Why the list could not be read to its end.
+    problem = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"Audit of {self.provider}"
+
+
+class Discrepancy(models.Model):
+    """A call on the provider's bill that has no charge, or whose charge says something else."""
+
+    audit = models.ForeignKey(Audit, models.CASCADE, related_name="discrepancies")
+    charge = models.ForeignKey(Charge, models.DO_NOTHING, null=True, db_constraint=False, related_name="+")
+    generation_id = models.TextField()
+    called_at = models.DateTimeField(null=True)
+    provider_cost = models.BigIntegerField()
+    provider_unit = models.CharField(max_length=40)
+    input_tokens = models.IntegerField(null=True)
+    output_tokens = models.IntegerField(null=True)
+
+    class Meta:
+        verbose_name_plural = "discrepancies"
+
+    def __str__(self) -> str:
+        return self.generation_id
 
 
 class Worker(models.Model):

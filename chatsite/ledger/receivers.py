@@ -36,5 +36,5 @@ def move_guests_spend(guest: Visitor, visitor: Visitor, **_: object) -> None:
     for pretend in (False, True):
         old, new = Spender(guest.pk, "", None, pretend), Spender(visitor.pk, "", None, pretend)
         for spend in Spend.objects.filter(payer=old.payers()[Budget.Scope.VISITOR]):
-            add_spend(old, spend.day, -spend.counted)
-            add_spend(new, spend.day, spend.counted)
+            add_spend(old, spend.day, -spend.counted, held=-spend.held)
+            add_spend(new, spend.day, spend.counted, held=spend.held)

@@ -1,0 +1,97 @@
+"""Budgets and the spending controls in the admin."""
+
+from typing import TYPE_CHECKING, Any
+
+from django.conf import settings
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils import timezone
+from django.utils.formats import date_format
+
+from chatsite.ledger.budgets import heavy_payers, period_of
+from chatsite.ledger.models import Budget, Controls
+from chatsite.ledger.terms import current_terms
+from chatsite.money import dollars
+
+if TYPE_CHECKING:
+    ModelAdmin = admin.ModelAdmin[Any]
+else:
+    ModelAdmin = admin.ModelAdmin
+
+
+@admin.register(Budget)
+class BudgetAdmin(ModelAdmin):
+    list_display = ["payer", "limit", "used", "resets"]
+    list_select_related = ["visitor__user"]
+    ordering = ["-scope", "period"]
+    fields = ["scope", "visitor", "period", "amount"]
+    raw_id_fields = ["visitor"]
+
+    @admin.display(description="applies to", ordering="scope")
+    def payer(self, budget: Budget) -> str:
+        return str(budget.visitor or budget.get_scope_display().capitalize())
+
+    @admin.display(description="amount", ordering="amount")
+    def limit(self, budget: Budget) -> str:
+        return f"{dollars(budget.amount)} {budget.get_period_display()}"
+
+    @admin.display(description="used")
+    def used(self, budget: Budget) -> str:
+        parts = []
+        for pretend, label in ((False, ""), (True, " pretend")):
+            if heavy := heavy_payers(budget, timezone.localdate(), pretend=pretend, least=0, limit=1):
+                (spent,) = heavy.values()
+                share = f" ({spent * 100 // budget.amount}%)" if budget.amount else ""
+                parts.append(f"{dollars(spent)}{label}{share}")
+        is_shared = budget.scope == Budget.Scope.SITE or budget.visitor_id
+        return ("" if is_shared else "up to ") + " · ".join(parts) if parts else dollars(0)
+
+    @admin.display(description=f"resets ({settings.TIME_ZONE})")
+    def resets(self, budget: Budget) -> str:
+        return date_format(period_of(budget, timezone.localdate())[1], "MONTH_DAY_FORMAT") + ", 00:00"
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        implied = [
+            (self.payer(each), self.limit(each), self.used(each), self.resets(each), _origin(each))
+            for each in current_terms().budgets
+            if each.pk is None
+        ]
+        context = {"title": "Budgets", "implied_budgets": implied, "zone": settings.TIME_ZONE}
+        return super().changelist_view(request, context | (extra_context or {}))
+
+
+def _origin(budget: Budget) -> str:
+    if budget.scope == Budget.Scope.SITE and settings.CHATSITE.daily_budget is not None:
+        return "CHATSITE_DAILY_BUDGET"
+    return "Default for a site open to guests; add a daily budget to replace it"
+
+
+@admin.register(Controls)
+class ControlsAdmin(ModelAdmin):
+    fieldsets = [
+        (None, {"fields": ["is_paused"]}),
+        (
+            "Conservative price",
+            {
+                "fields": ["fallback_input", "fallback_output"],
+                "description": "Budgets count a model at this price for as long as its own is unknown. "
+                "Keep it above the dearest model that you offer.",
+            },
+        ),
+    ]
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        return redirect("admin:ledger_controls_change", Controls.objects.get_or_create(pk=1)[0].pk)
+
+    def changeform_view(
+        self, request: HttpRequest, object_id: Any = None, form_url: str = "", extra_context: Any = None
+    ) -> HttpResponse:
+        context = {"title": "Spending controls", "subtitle": None, "show_save_and_continue": False}
+        return super().changeform_view(request, object_id, form_url, context)
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Controls | None = None) -> bool:
+        return False

@@ -1,0 +1,39 @@
+"""What this process has done since its jobs last looked, so that an idle job need not ask the database."""
+
+from collections import deque
+from typing import Generic, TypeVar
+
+from chatsite.ledger.budgets import Spender, Standing
+from chatsite.ledger.models import Charge
+
+Item = TypeVar("Item")
+
+_MOST_ITEMS = 2000
+
+
+class Inbox(Generic[Item]):
+    """Any thread adds, one job takes. In a process that runs no jobs, the oldest items fall out."""
+
+    def __init__(self) -> None:
+        self._items: deque[Item] = deque(maxlen=_MOST_ITEMS)
+        self.add = self._items.append
+
+    def __bool__(self) -> bool:
+        return bool(self._items)
+
+    def take(self) -> list[Item]:
+        return [self._items.popleft() for _ in range(len(self._items))]
+
+
+refusals: Inbox[tuple[Standing, bool]] = Inbox()
+"""The budget that refused a message, and whether the money was pretend."""
+spenders: Inbox[Spender] = Inbox()
+priced_models: Inbox[int] = Inbox()
+unpriced_models: Inbox[int] = Inbox()
+
+
+def note(charge: Charge) -> None:
+    """A charge has closed, or its figures have changed."""
+    spenders.add(Spender.of(charge))
+    if charge.model_id:
+        (priced_models if charge.prices else unpriced_models).add(charge.model_id)
