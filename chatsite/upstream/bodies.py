@@ -31,7 +31,7 @@ def build_body(endpoint: Endpoint, request: Request, refused: frozenset[str]) ->
     body: Json = {"model": storable(request.model), "stream": True}
     cap = request.max_output_tokens
     if endpoint.protocol == Protocol.RESPONSES:
-        body |= {"input": _turns(request.messages), "max_output_tokens": cap, "store": False}
+        body |= {"input": _items(request.messages), "max_output_tokens": cap, "store": False}
     elif endpoint.protocol == Protocol.COMPLETIONS:
         body |= {"prompt": render_prompt(request.messages), MAX_TOKENS: cap, "n": 1, "stop": ["\nUser:"]}
     else:
@@ -65,6 +65,11 @@ def refused_field(endpoint: Endpoint, body: Json, failure: Failure) -> str | Non
     if _NOT_ACCEPTED.search(failure.detail):
         return next((name for name in candidates if name in body and name in words), None)
     return None
+
+
+def _items(messages: Sequence[Message]) -> list[Json]:
+    """The type is optional at OpenAI, but llama.cpp refuses an assistant's turn without it."""
+    return [turn | {"type": "message"} if turn["role"] == "assistant" else turn for turn in _turns(messages)]
 
 
 def _turns(messages: Sequence[Message]) -> list[Json]:

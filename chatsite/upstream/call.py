@@ -197,7 +197,16 @@ class Call:
         reader = self._reader
         if reader.error and reader.began_with_error and not (self.outcome.usage or reader.has_text()):
             self.outcome.may_be_billed = reader.error.cause not in retries.TURNED_AWAY
+        if reader.ending is Ending.COMPLETE and self._used_the_whole_cap_unannounced():
+            reader.ending = Ending.TRUNCATED
         self._end(reader.ending or Ending.FAILED, reader.failure)
+
+    def _used_the_whole_cap_unannounced(self) -> bool:
+        """llama.cpp ends a Responses stream with `completed` even at the cap."""
+        output_tokens = self.outcome.usage.output_tokens if self.outcome.usage else None
+        return (
+            self.endpoint.protocol == Protocol.RESPONSES and output_tokens == self.request.max_output_tokens
+        )
 
     def _explain_missing_stream(self, interruption: Failure | None) -> Failure | None:
         """The status was a success but no event came: the body is an error, a page or a blocking reply."""

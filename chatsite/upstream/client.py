@@ -50,7 +50,7 @@ async def close_client() -> None:
 
 async def send(wire: Wire, endpoint: Endpoint, url: str, body: bytes | None = None) -> httpx.Response:
     """POST `body`, or GET if there is none. Read the response through `wire`, and close that."""
-    headers = _HEADERS | endpoint.auth_headers() | {"Accept": "application/json"}
+    headers = _HEADERS | endpoint.auth_headers(for_stream=bool(body)) | {"Accept": "application/json"}
     if body:
         headers |= {"Content-Type": "application/json", "Accept": "text/event-stream, application/json"}
     timeout = {"timeout": {"connect": CONNECT_SECONDS}}

@@ -26,12 +26,13 @@ class Endpoint:
         query = "&".join(filter(None, (own_query, urlencode(params or {}))))
         return base.rstrip("/") + path + (query and "?" + query)
 
-    def auth_headers(self) -> dict[str, str]:
+    def auth_headers(self, *, for_stream: bool = True) -> dict[str, str]:
         if not self.api_key:
             return {}
         if self.profile.auth == "api-key":
             return {"api-key": self.api_key}
-        if self.profile.auth == "anthropic":
+        if self.profile.auth == "anthropic" and not for_stream:
+            # Its model list belongs to its own API, not to the OpenAI-compatible one.
             return {"x-api-key": self.api_key, "anthropic-version": "2023-06-01"}
         return {"Authorization": f"Bearer {self.api_key}"}
 

@@ -59,7 +59,6 @@ _ROWS = (
         "genmux",
         "genmux",
         "https://api.genmux.tech/v1",
-        stream_options=False,
         cost="own_unit",
         cost_unit="genmux unit",
         disconnect_stops_bill=True,

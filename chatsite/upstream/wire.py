@@ -25,7 +25,7 @@ current_wire: ContextVar["Wire"] = ContextVar("current_wire")
 class Wire:
     """One request's hold on a connection. Set `current_wire` to it while the request is sent."""
 
-    def __init__(self, on_sent: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, on_sent: Callable[[], None] | None = None) -> None:
         self.on_sent = on_sent
         self.sent = False
         self.handler: _Handler | None = None
@@ -83,7 +83,8 @@ class Wire:
                 self.handler.abort()
         if self.response:
             self.response.close()
-        self.handler = self.response = self._on_bytes = None
+        # A pooled connection keeps its first wire alive, which must not keep the reply alive.
+        self.handler = self.response = self._on_bytes = self.on_sent = None
 
     def _body_is_whole(self) -> bool:
         content = self.response.content if self.response else None
@@ -156,7 +157,8 @@ class _Request(aiohttp.ClientRequest):
         wire = current_wire.get()
         cast(_Handler, conn.protocol).serve(wire)
         wire.sent = True
-        wire.on_sent()
+        if wire.on_sent:
+            wire.on_sent()
         wire.response = await super().send(conn)
         return wire.response
 

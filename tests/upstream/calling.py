@@ -35,13 +35,13 @@ class Result:
         return self.outcome.failure and self.outcome.failure.cause
 
 
-def endpoint_at(url, profile="generic", protocol="chat"):
-    return Endpoint(url, KEY, PROFILES[profile], Protocol(protocol))
+def endpoint_at(url, profile="generic", protocol="chat", key=KEY):
+    return Endpoint(url, key, PROFILES[profile], Protocol(protocol))
 
 
-def prepare(url, profile="generic", protocol="chat", request=REQUEST, **options):
+def prepare(url, profile="generic", protocol="chat", request=REQUEST, key=KEY, **options):
     events = []
-    call = Call(endpoint_at(url, profile, protocol), request, events.extend, **options)
+    call = Call(endpoint_at(url, profile, protocol, key), request, events.extend, **options)
     return call, Result(events, call.outcome)
 
 

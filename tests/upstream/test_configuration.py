@@ -74,6 +74,12 @@ def test_azure_keeps_its_query_and_sends_its_own_header():
     assert "secret" not in repr(endpoint)
 
 
+def test_anthropic_takes_its_own_header_only_outside_the_compatible_api():
+    endpoint = Endpoint("https://h", "secret", PROFILES["anthropic"])
+    assert endpoint.auth_headers() == {"Authorization": "Bearer secret"}
+    assert endpoint.auth_headers(for_stream=False)["x-api-key"] == "secret"
+
+
 def test_no_key_sends_no_header():
     assert Endpoint("http://h", "", PROFILES["ollama"]).auth_headers() == {}
 
