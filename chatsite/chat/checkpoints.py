@@ -33,7 +33,12 @@ class Checkpoints:
         self._identified: list[Reply] = []
         self._strays: set[int] = set()
         self._saving_ids: asyncio.Task[None] | None = None
+        self._have_run: set[int] = set()
         self.may_have_strays = False
+
+    def note_unclosed(self, charge_id: int) -> None:
+        """Its call may have been billed, unlike that of a stray that never started."""
+        self._have_run.add(charge_id)
 
     def save_id_soon(self, reply: Reply) -> None:
         """The generation id cannot wait a second: it is the only way to the bill after a crash."""
@@ -70,7 +75,7 @@ class Checkpoints:
         strays, self._strays = unclaimed & self._strays, unclaimed
         self.may_have_strays = bool(unclaimed)
         for charge_id in strays:
-            report = Report(Status.FAILED, Interruption.CRASH, Outcome())
+            report = Report(Status.FAILED, Interruption.CRASH, Outcome(charge_id in self._have_run))
             await database.run(transaction.atomic(close_charge), charge_id, report)
 
 

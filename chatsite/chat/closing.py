@@ -1,6 +1,8 @@
 """The transaction that ends a reply: store the text, close the Charge, release the hold."""
 
+import asyncio
 import logging
+from collections.abc import Callable
 
 import tenacity
 from django.db import InterfaceError, OperationalError, transaction
@@ -14,6 +16,7 @@ from chatsite.ledger.models import Charge
 
 logger = logging.getLogger(__name__)
 
+_NOTICEABLE_SECONDS = 3
 _WRITTEN_FIELDS = (
     "answer",
     "reasoning",
@@ -26,12 +29,20 @@ _WRITTEN_FIELDS = (
 )
 
 
+async def close_reply(turn: Turn, report: Report, on_delay: Callable[[], None]) -> tuple[Charge, Frame]:
+    delay = asyncio.get_running_loop().call_later(_NOTICEABLE_SECONDS, on_delay)
+    try:
+        return await _write_patiently(turn, report)
+    finally:
+        delay.cancel()
+
+
 @tenacity.retry(
     retry=tenacity.retry_if_exception_type((OperationalError, InterfaceError)),
     wait=tenacity.wait_random_exponential(multiplier=0.1, max=3),
     before_sleep=tenacity.before_sleep_log(logger, logging.WARNING),
 )
-async def close_reply(turn: Turn, report: Report) -> tuple[Charge, Frame]:
+async def _write_patiently(turn: Turn, report: Report) -> tuple[Charge, Frame]:
     """Waits out a database that is locked, full or down."""
     return await database.run(_write, turn, report)
 

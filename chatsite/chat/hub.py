@@ -50,19 +50,17 @@ class Hub:
             raise Refusal("restarting", _("The server is restarting. Try again in a moment."))
         if len(self._unfinished) >= settings.CHATSITE.max_streams:
             raise Refusal("at_capacity", _("The site is busy right now. Please try again in a moment."))
+        ending = [each for each in self._own_replies(tab, order.chat) if each.is_ending]
         reply = Reply(order.chat, order.id, tab.caller.key, tab.language, tab)
         tab.replies.add(reply)
         self._unfinished.add(reply)
-        self._serve(tab, self._conduct(tab, reply, order), order.chat, order.id)
+        self._serve(tab, self._conduct(tab, reply, order, ending), order.chat, order.id)
 
     def stop(self, tab: Tab, chat: UUID) -> None:
-        for reply in tab.replies:
-            if reply.chat == chat:
-                reply.stop(Status.STOPPED, Interruption.VISITOR)
-        if running := self._own_reply(tab, chat):
-            running.stop(Status.STOPPED, Interruption.VISITOR)
-        else:
-            self._serve(tab, database.run(lookups.stop_elsewhere, tab.caller, chat), chat)
+        for reply in self._own_replies(tab, chat):
+            reply.stop(Status.STOPPED, Interruption.VISITOR)
+        if not self._own_reply(tab, chat):
+            tab.stopping = self._serve(tab, database.run(lookups.stop_elsewhere, tab.caller, chat), chat)
 
     def watch(self, tab: Tab, chat: UUID | None) -> None:
         """The tab goes on listening to the replies of chats that it showed before."""
@@ -94,10 +92,13 @@ class Hub:
         if self._tasks:
             await asyncio.wait(self._tasks)
 
-    async def _conduct(self, tab: Tab, reply: Reply, order: Order) -> None:
+    async def _conduct(self, tab: Tab, reply: Reply, order: Order, ending: list[Reply]) -> None:
         try:
-            if (previous := self._own_reply(tab, order.chat)) and previous.is_ending:
+            # A send straight after a Stop must neither find the chat busy nor be hit by that Stop.
+            for previous in ending:
                 await previous.closed.wait()
+            if tab.stopping:
+                await tab.stopping
             await self._run(reply, await database.run(open_reply, tab.caller, order))
         except AlreadySent:
             tab.replies.discard(reply)
@@ -116,7 +117,10 @@ class Hub:
             reply.begin(opened)
             self._announce(reply, {"running": str(reply.id), "title": opened.title})
             report = await reply.run(self.pacer.pause, lambda: self.checkpoints.save_id_soon(reply))
-            charge, frame = await close_reply(opened.turn, report)
+            charge, frame = await close_reply(opened.turn, report, reply.tell_of_slow_save)
+        except Exception:
+            self.checkpoints.note_unclosed(opened.charge.pk)
+            raise
         finally:
             if self.replies.get(reply.chat) is reply:
                 del self.replies[reply.chat]
@@ -129,13 +133,13 @@ class Hub:
         if (running := self.replies.get(order.chat)) and running.id == order.id:
             if running not in tab.replies:
                 self._admit(tab, order.chat)
-        elif ended := await database.run(lookups.stored_end, order.id):
+        elif ended := await database.run_aside(lookups.stored_end, order.id):
             tab.deliver(encode(ended))
         elif tab.is_open and not self.following.includes(tab, str(order.id)):
             self.following.follow(tab, order.chat, str(order.id))
 
     async def _watch_stored(self, tab: Tab, chat: UUID) -> None:
-        running, leaf = await database.run(lookups.running_turn, tab.caller, chat)
+        running, leaf = await database.run_aside(lookups.running_turn, tab.caller, chat)
         if not tab.is_open or self._admit(tab, chat):
             return
         if running:
@@ -146,6 +150,11 @@ class Hub:
     def _own_reply(self, tab: Tab, chat: UUID) -> Reply | None:
         reply = self.replies.get(chat)
         return reply if reply and reply.visitor_key == tab.caller.key else None
+
+    def _own_replies(self, tab: Tab, chat: UUID) -> set[Reply]:
+        """Also those of this tab that are still opening."""
+        running = self._own_reply(tab, chat)
+        return {each for each in tab.replies if each.chat == chat} | ({running} if running else set())
 
     def _admit(self, tab: Tab, chat: UUID) -> bool:
         reply = self._own_reply(tab, chat)
@@ -192,11 +201,12 @@ class Hub:
 
     def _serve(
         self, tab: Tab, work: Coroutine[Any, Any, None], chat: UUID | None = None, id: UUID | None = None
-    ) -> None:
+    ) -> asyncio.Task[None]:
         """Work runs in its own task, so that the socket can still hear a Stop, and outlives the socket."""
         task = asyncio.create_task(self._answering_errors(tab, work, chat, id))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
+        return task
 
     async def _answering_errors(
         self, tab: Tab, work: Coroutine[Any, Any, None], chat: UUID | None, id: UUID | None

@@ -7,7 +7,7 @@ SYSTEM_PROMPT_CHARACTERS = 20_000
 # Room for the longest message with every character escaped.
 FRAME_CHARACTERS = 1_500_000
 FRAMES_PER_SECOND = 20
-FRAME_BURST = 1000
+FRAME_BURST = 300
 
 # These apply only on a public site.
 REPLIES_AT_ONCE = 3

@@ -32,6 +32,7 @@ CAUSES = {
     Interruption.SHUTDOWN: gettext_lazy("The server shut down before the reply finished."),
     Interruption.CRASH: gettext_lazy("The server failed before the reply finished."),
 }
+SLOW_SAVE = gettext_lazy("The reply has ended, and will be saved as soon as the database is back.")
 _OTHER_ENDINGS = {
     Turn.Flag.REFUSED.value: gettext_lazy("The model declined to answer."),
     Turn.Flag.FILTERED: gettext_lazy("The provider's content filter ended this reply."),

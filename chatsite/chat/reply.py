@@ -94,6 +94,9 @@ class Reply:
     def show_cost_soon(self) -> None:
         self._is_cost_due = True
 
+    def tell_of_slow_save(self) -> None:
+        self._tell_waiting(notices.SLOW_SAVE, None)
+
     async def _ask(self, pause: Callable[[], float]) -> None:
         offer, turn = self.opened.offer, self.opened.turn
         messages, deadline = self.opened.context.messages, settings.CHATSITE.stream_deadline
@@ -124,7 +127,7 @@ class Reply:
                 self.transcript.add_reasoning(event.text)
                 self._tell_text("reasoning", event.text)
             elif type(event) is Waiting and event.seconds:
-                self._tell_waiting(event)
+                self._tell_waiting(notices.CAUSES[event.cause], event.seconds)
             elif type(event) is Identified and self.opened.charge.can_be_looked_up:
                 self._on_identified()
 
@@ -136,10 +139,12 @@ class Reply:
             frame["cost"] = self._running_cost()
         self.audience.tell(encode(frame))
 
-    def _tell_waiting(self, event: Waiting) -> None:
+    def _tell_waiting(self, reason: object, seconds: float | None) -> None:
         with translation.override(self.language):
-            frame = {"type": "waiting", "chat": self.chat, "message": str(notices.CAUSES[event.cause])}
-        self.audience.tell(encode(frame | {"seconds": event.seconds}))
+            message = str(reason)
+        self.audience.tell(
+            encode({"type": "waiting", "chat": self.chat, "message": message, "seconds": seconds})
+        )
 
     def _running_cost(self) -> str | None:
         cost = cost_so_far(self.opened.charge, self.transcript.tokens())

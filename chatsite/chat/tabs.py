@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class Tab:
     """One socket. Frames wait in its outbox, so that delivering one never has to await."""
 
-    __slots__ = ("caller", "id", "is_open", "language", "outbox", "replies", "showing")
+    __slots__ = ("caller", "id", "is_open", "language", "outbox", "replies", "showing", "stopping")
 
     def __init__(self, caller: Caller, language: str) -> None:
         self.id = uuid4().hex
@@ -25,6 +25,7 @@ class Tab:
         self.outbox: asyncio.Queue[str | int] = asyncio.Queue()
         self.replies: set[Reply] = set()
         self.showing: UUID | None = None
+        self.stopping: asyncio.Task[None] | None = None
         self.is_open = True
 
     def deliver(self, frame: str) -> None:

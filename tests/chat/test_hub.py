@@ -1,0 +1,164 @@
+"""The hub in this process, where a test can choose the very turn of the event loop that it acts on."""
+
+import asyncio
+import itertools
+import json
+import uuid
+
+import pytest
+from django.db import DataError, OperationalError
+
+from chatsite import database
+from chatsite.accounts.identity import Caller
+from chatsite.catalog.startup import apply_first_provider
+from chatsite.chat import closing
+from chatsite.chat import hub as hub_module
+from chatsite.chat.frames import Order, Refusal
+from chatsite.chat.hub import Hub
+from chatsite.chat.models import Turn
+from chatsite.chat.tabs import Tab
+from chatsite.config import FirstProvider
+from chatsite.ledger.models import Charge, Spend
+from chatsite.upstream.endpoint import Endpoint
+from chatsite.upstream.profiles import PROFILES
+from tests.upstream.conftest import authority, fresh_client, maybe_tls, tls  # noqa: F401
+from tests.upstream.fake_provider import DONE, HANG, FakeProvider, answer, delta, error, finish, stream, usage
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+async def hub_on(provider):
+    endpoint = Endpoint(provider.url, "sk-key", PROFILES["xark"])
+    await database.run(apply_first_provider, FirstProvider(endpoint, "m", 10**10, 10**10, None))
+    return Hub()
+
+
+def send(hub, chat=None, tab=None):
+    if not tab:
+        hub.tabs.add(tab := Tab(Caller("guest"), "en"))
+    order = Order(chat or uuid.uuid4(), uuid.uuid4(), "Hi")
+    hub.send(tab, order)
+    return tab, order.chat
+
+
+async def next_frame(tab, *kinds):
+    while (frame := json.loads(await tab.outbox.get()))["type"] not in kinds:
+        pass
+    return frame
+
+
+async def only_charge(chat):
+    return await database.run(lambda: Charge.objects.get(session=chat))
+
+
+@pytest.mark.parametrize("closes_too", [False, True], ids=["once", "twice"])
+async def test_stop_at_every_turn_leaves_no_socket_and_one_charge(maybe_tls, closes_too):  # noqa: F811
+    reply = stream(delta("a"), delta("b"), finish(), usage(), DONE, chunked=False)
+    async with FakeProvider(reply, tls=maybe_tls) as provider:
+        hub, charges = await hub_on(provider), []
+        for turns in itertools.count(-1):
+            asked_before = len(provider.requests)
+            tab, chat = send(hub)
+            (running,) = tab.replies
+            if turns >= 0:
+                await next_frame(tab, "start")
+            for _ in range(turns):
+                await asyncio.sleep(0)
+            hub.stop(tab, chat)
+            if closes_too:
+                await asyncio.sleep(0)
+                hub.leave(tab, may_return=False)
+            await running.closed.wait()
+            await provider.until(lambda: provider.open_sockets == 0)
+            charges.append(charge := await only_charge(chat))
+            assert charge.cost > 0 or len(provider.requests) == asked_before
+            if charge.status == "complete":
+                break
+        await hub.drain(0)
+    assert {charge.status for charge in charges[:-1]} == {"stopped"}
+    assert (charges[0].cost, charges[-1].basis) == (0, "reported")
+    assert "estimated" in {charge.basis for charge in charges}
+    spent = await database.run(lambda: Spend.objects.get(payer="site").counted)
+    assert spent == sum(charge.counted for charge in charges)
+
+
+async def test_send_straight_after_a_stop_runs():
+    async with FakeProvider(answer("Second")) as provider:
+        hub = await hub_on(provider)
+        tab, chat = send(hub)
+        hub.stop(tab, chat)
+        send(hub, chat, tab)
+        endings = [await next_frame(tab, "end", "error") for _ in range(2)]
+    assert [frame.get("status") for frame in endings] == ["stopped", "complete"]
+
+
+async def test_wait_for_a_retry_is_shown_and_can_be_stopped_for_nothing():
+    async with FakeProvider(error(429, "Slow down", headers={"Retry-After": "20"})) as provider:
+        hub = await hub_on(provider)
+        tab, chat = send(hub)
+        waiting = await next_frame(tab, "waiting")
+        hub.stop(tab, chat)
+        assert (await next_frame(tab, "end"))["cost"]["label"] == "$0"
+    assert (waiting["seconds"], len(provider.requests)) == (20, 1)
+    assert "too many requests" in waiting["message"]
+
+
+async def test_cap_is_lowered_to_the_window_that_the_provider_names():
+    too_long = error(400, "This model's maximum context length is 2048 tokens.", "context_length_exceeded")
+    async with FakeProvider(too_long, answer("Fits")) as provider:
+        tab, _ = send(await hub_on(provider))
+        assert (await next_frame(tab, "end"))["status"] == "complete"
+    assert [request.json["max_completion_tokens"] for request in provider.requests] == [4096, 1024]
+
+
+async def test_at_capacity_a_send_is_refused_and_the_running_reply_goes_on(configure):
+    configure(max_streams=1)
+    async with FakeProvider(stream(delta("a"), HANG)) as provider:
+        hub = await hub_on(provider)
+        tab, _ = send(hub)
+        with pytest.raises(Refusal, match="busy"):
+            send(hub)
+        assert (await next_frame(tab, "delta"))["text"] == "a"
+        await hub.drain(0)
+
+
+async def test_charge_whose_commit_was_reported_as_failed_is_closed_at_no_cost(monkeypatch):
+    def commit_then_fail(*arguments, opening=hub_module.open_reply):
+        opening(*arguments)
+        raise OperationalError("the connection broke after the commit")
+
+    monkeypatch.setattr(hub_module, "open_reply", commit_then_fail)
+    async with FakeProvider(answer("Unused")) as provider:
+        hub = await hub_on(provider)
+        tab, chat = send(hub)
+        assert (await next_frame(tab, "error"))["code"] == "unavailable"
+        for _ in range(2):
+            await hub.checkpoints.save_all()
+    charge = await only_charge(chat)
+    assert (charge.status, charge.cost, charge.counted, provider.requests) == ("failed", 0, 0, [])
+
+
+async def test_charge_whose_closing_write_cannot_succeed_keeps_its_ceiling(monkeypatch):
+    def refuse(*arguments):
+        raise DataError("unstorable")
+
+    monkeypatch.setattr(closing, "_write", refuse)
+    async with FakeProvider(answer("Paid for")) as provider:
+        hub = await hub_on(provider)
+        tab, chat = send(hub)
+        await next_frame(tab, "error")
+        for _ in range(2):
+            await hub.checkpoints.save_all()
+    charge = await only_charge(chat)
+    assert (charge.status, charge.counted) == ("failed", charge.hold)
+
+
+async def test_checkpoint_stores_the_text_and_generation_id_so_far():
+    async with FakeProvider(stream(delta("So far"), HANG)) as provider:
+        hub = await hub_on(provider)
+        tab, chat = send(hub)
+        await next_frame(tab, "delta")
+        await hub.checkpoints.save_all()
+        turn = await database.run(lambda: Turn.objects.select_related("charge").get(chat=chat))
+        await hub.drain(0)
+    assert (turn.answer, turn.charge.generation_id, turn.charge.status) == ("So far", "gen-1", "streaming")
