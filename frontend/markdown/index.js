@@ -3,10 +3,10 @@ import { View } from "./view.js";
 
 export { setLabels } from "./labels.js";
 
-const MIN_PAUSE_MS = 45;
-const MAX_PAUSE_MS = 400;
+const MIN_PAUSE_MS = 30;
+const MAX_PAUSE_MS = 250;
 /** A paint is followed by a pause this many times as long, so a slow device paints less often. */
-const PAUSE_PER_WORK = 20;
+const PAUSE_PER_WORK = 25;
 
 /** The latest stream on each element. An earlier one stops painting. @type {WeakMap<Element, MarkdownStream>} */
 const owners = new WeakMap();
@@ -33,7 +33,6 @@ export class MarkdownStream {
   #finished = false;
   #scheduled = false;
   #frame = 0;
-  #pauseUntil = 0;
   #lastWork = 0;
   #announcing = false;
   /** Formulas and colours still on their way. @type {Set<Promise<void>>} */
@@ -88,27 +87,27 @@ export class MarkdownStream {
 
   /** A hidden tab gets no frames, so there one request waits while the text collects. */
   #schedule() {
-    if (this.#scheduled) return;
+    if (this.#scheduled || this.#finished) return;
     this.#scheduled = true;
-    const request = () => {
-      cancelAnimationFrame(this.#frame);
-      if (!this.#finished) this.#frame = requestAnimationFrame(() => this.#paintAndPause());
-    };
-    const pause = this.#pauseUntil - performance.now();
-    if (pause > 0) setTimeout(request, pause);
-    else request();
+    this.#frame = requestAnimationFrame(() => {
+      const start = performance.now();
+      const length = this.#text.length;
+      const more = this.#paint();
+      const resume = () => {
+        this.#scheduled = false;
+        if (more || this.#text.length > length) this.#schedule();
+      };
+      // The first timer runs after the frame's layout and drawing, so those count as work too.
+      setTimeout(() => more ? resume() : setTimeout(resume, this.#pauseAfter(performance.now() - start)));
+    });
   }
 
-  #paintAndPause() {
-    this.#scheduled = false;
-    const start = performance.now();
-    if (this.#paint()) return this.#schedule();
-    this.#element.getBoundingClientRect(); // Lays out now, so that layout counts as work.
-    const work = performance.now() - start;
+  /** @param {number} work */
+  #pauseAfter(work) {
     // One slow paint is usually an accident, such as garbage collection.
-    const pause = Math.min(work, this.#lastWork) * PAUSE_PER_WORK;
-    this.#pauseUntil = start + Math.min(Math.max(pause, MIN_PAUSE_MS), MAX_PAUSE_MS);
+    const typical = Math.min(work, this.#lastWork);
     this.#lastWork = work;
+    return Math.min(Math.max(typical * PAUSE_PER_WORK, MIN_PAUSE_MS), MAX_PAUSE_MS);
   }
 
   /** @returns {boolean} whether text is left for another frame */

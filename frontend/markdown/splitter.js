@@ -12,8 +12,8 @@ import { withoutHalfLine } from "./unfinished.js";
 
 const WINDOW_CHARACTERS = 16_000;
 /** Each of these can become an element, so text that is dense with them gets a shorter window. */
-const MARKS = /[\n|>*]/g;
-const WINDOW_MARKS = 2_500;
+const MARKS = /[\n|>[@]|[*_`$]+|:\/\//g;
+const WINDOW_MARKS = 1_200;
 
 export class Splitter {
   /** The link definitions among the settled blocks. @type {References} */

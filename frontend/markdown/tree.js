@@ -37,7 +37,7 @@ export function buildTree(tokens, context) {
         ? withMarkupClosed(token.content)
         : token.content;
       const startsItem = tokens[index - 2]?.type === "list_item_open";
-      addInline(parent, startsItem ? withTaskBox(source) : source, context);
+      addInline(parent, startsItem ? moveTaskBox(source, path[path.length - 2]) : source, context);
     } else if (token.type === "hr") parent.children.push(element("hr"));
     else if (token.type === "fence" || token.type === "code_block") {
       const open = token === growing && token.meta?.open !== false;
@@ -83,9 +83,11 @@ function scrollable(table) {
   return element("div", { class: "table-scroll", dir: "auto", tabindex: "0" }, [table]);
 }
 
-/** @param {string} source */
-function withTaskBox(source) {
-  return source.replace(TASK_BOX, (_, mark) => mark === " " ? "☐ " : "☑\ufe0e ");
+/** Make a leading `[ ]` or `[x]` the item's marker. @param {string} source @param {VNode} item */
+function moveTaskBox(source, item) {
+  const box = TASK_BOX.exec(source);
+  if (box) item.attributes["data-task"] = box[1] === " " ? "open" : "done";
+  return source.slice(box?.[0].length);
 }
 
 /** @param {VNode} block @param {string} source @param {Context} context */

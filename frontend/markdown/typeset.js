@@ -1,6 +1,9 @@
 import katex from "katex";
 
 const MAX_LENGTH = 4_000;
+const MAX_PARTS = 6_000;
+/** About 20 fractions inside each other. A few hundred crash the browser's layout. */
+const MAX_DEPTH = 130;
 /** Macro definitions and column counts let a short formula ask for millions of elements. */
 const UNBOUNDED =
   /\\(?:[egx]?def|(?:future)?let|(?:re)?newcommand|providecommand)(?![a-z])|align(?:ed)?at\*?\}(?!\s*\{\d\d?\})/;
@@ -19,11 +22,21 @@ export function typeset(span, tex, displayMode) {
   if (tex.length > MAX_LENGTH || UNBOUNDED.test(tex)) return;
   try {
     const root = buildParts(tex, { displayMode, maxSize: 20, strict: "ignore" });
-    avoidStyleAttributes(root);
+    const parts = listParts(root);
+    if (parts.length > MAX_PARTS) return;
+    parts.forEach(avoidStyleAttribute);
     span.replaceChildren(root.toNode());
   } catch {
     // Invalid or too deeply nested: the source says more than an error message would.
   }
+}
+
+/** @param {Part} part @param {Part[]} [found] */
+function listParts(part, found = [], depth = 0) {
+  if (depth > MAX_DEPTH) throw new RangeError("The formula is nested too deeply");
+  found.push(part);
+  for (const child of part.children ?? []) listParts(child, found, depth + 1);
+  return found;
 }
 
 /**
@@ -31,8 +44,7 @@ export function typeset(span, tex, displayMode) {
  * forbids that, but allows the same style when a script sets it as a property.
  * @param {Part} part
  */
-function avoidStyleAttributes(part) {
-  part.children?.forEach(avoidStyleAttributes);
+function avoidStyleAttribute(part) {
   const style = part.attributes?.style;
   if (!style) return;
   delete part.attributes?.style;

@@ -24,7 +24,9 @@ export function withMarkupClosed(inline) {
   const inCode = parts.length % 2 === 0;
   const closed = !inCode ? text : text.endsWith("`") ? text.slice(0, -1) : `${text}\``;
   const runs = parts.filter((_, index) => index % 2 === 0).join("`").split("**");
-  if (runs.length % 2 || /^\s/.test(runs[runs.length - 1])) return closed;
+  if (runs.length % 2) return closed;
+  const [before, inside] = runs.slice(-2);
+  if (/\w/.test(before.slice(-1)) || /^\s/.test(inside)) return closed;
   const bare = closed.replace(/\*{1,3}$/, "").trimEnd();
-  return runs[runs.length - 1] ? `${bare}**` : bare;
+  return inside ? `${bare}**` : bare;
 }

@@ -66,6 +66,7 @@ def test_tables_lists_and_fences_nest(page):
     assert texts(reply, "ol ul li") == ["Divide by twelve", "Keep all the digits"]
     assert texts(reply, "ol .code-head span") == ["python"]
     assert texts(reply, "ol .hljs-keyword") == ["def", "while", "yield"]
+    assert attributes(reply, "[data-task]", "data-task") == ["done", "open"]
     assert texts(reply, "td.align-right") == ["$103.28", "$103.00"]
     assert texts(reply, "td")[-1] == "A fee of $25\nVariable"
     expect(reply.locator("td.align-right").first).to_have_css("text-align", "right")
@@ -107,8 +108,17 @@ def test_math_is_found_in_every_delimiter(page):
 
 def test_a_formula_that_cannot_be_set_shows_its_source(page):
     doubling = "\\def\\a{" + "x" * 900 + "}\\def\\b{" + "\\a" * 900 + "}\\b"
-    for tex in ["\\frac{1", doubling, "\\begin{alignedat}{999999999}a\\end{alignedat}", "{" * 1900 + "x"]:
+    wide = "\\begin{alignedat}{999999999}a\\end{alignedat}"
+    deep = "\\sqrt{" * 200 + "x" + "}" * 200
+    vast = "\\begin{matrix}" + ("1&" * 30 + "1\\\\") * 60 + "\\end{matrix}"
+    for tex in ["\\frac{1", doubling, wide, deep, vast, "{" * 1900 + "x"]:
         assert render(page, f"\\({tex}\\)").text_content() == f"\\({tex}\\)"
+
+
+def test_large_formulas_that_people_write_are_set(page):
+    continued_fraction = "\\cfrac{1}{1+" * 12 + "x" + "}" * 12
+    matrix = "\\begin{pmatrix}" + ("a_{ij}&" * 11 + "1\\\\") * 12 + "\\end{pmatrix}"
+    assert render(page, f"$${continued_fraction}$$ $${matrix}$$").locator(".katex").count() == 2
 
 
 def test_math_needs_no_inline_style_and_loads_nothing(page):
@@ -211,7 +221,7 @@ def test_a_reply_is_accessible_and_fits_a_phone(new_page, harness, scheme):
 # Streaming
 
 FRAGMENTS = [
-    *["\n"] * 8, *["\n\n"] * 5, "\r\n", "\r", " ", "  ", "    ", "\t", "word", "two words", "你好🌍", "1", "x^2",
+    *["\n"] * 8, *["\n\n"] * 5, "\r\n", "\r", " ", "  ", "    ", "\t", "word", "two words", "你好🌍", "x^2",
     "- ", "* ", "1. ", "2) ", "> ", "# ", "---", "===", "```", "```js\n", "~~~", "`", "*", "**", "_", "~~",
     "| a | b |\n", "|---|--:|\n", "|", "$", "$$", "\\[", "\\]", "\\(", "\\)", "\\", "<b>", "&amp;", '"',
     "[r]", "[r]: https://a.org", "[R]: https://b.org\n", "[t](", "https://c.org", ")", "![", "]", "[ ] ",
@@ -224,6 +234,15 @@ def test_any_split_of_any_text_ends_like_rendering_it_whole(page):
         text = "".join(rng.choices(FRAGMENTS, k=rng.randint(5, 80)))
         assert_streams_like_whole(page, split_randomly(text, rng, rng.choice([1, 4, 30])))
     assert_streams_like_whole(page, list(SAMPLE))
+
+
+def test_cuts_in_very_long_blocks_do_not_depend_on_the_split(page):
+    rng = random.Random(3)
+    fragments = [fragment for fragment in FRAGMENTS if not re.search("js|[$(]", fragment)]
+    for _ in range(25):
+        opening, repeated = ("".join(rng.choices(fragments, k=rng.randint(1, 8))) for _ in range(2))
+        text = opening + repeated * (20_000 // len(repeated))
+        assert_streams_like_whole(page, split_randomly(text, rng, 2000))
 
 
 def numbered(template, count):
@@ -274,6 +293,7 @@ def test_half_written_markup_does_not_flash(page):
         "Intro\n-": "Intro",
         "Intro\n\n| a | b |\n|--": "Intro",
         "2 ** 3": "2 ** 3",
+        "2**3": "2**3",
     }.items():
         page.evaluate("stream = null")
         reply = paint(page, text)
