@@ -76,7 +76,7 @@ class Provider:
 
     def __init__(self, protocol="chat", word=" word", rate=50, tls=None):
         self.script, self.rate, self.tls = Script(protocol, word), rate, tls
-        self.exchanges, self.connections = {}, 0
+        self.exchanges, self.connections, self.replies = {}, 0, 0
         self._wheel = [set() for _ in range(round(1 / _TICK / rate) if rate else 1)]
         self._ticks = 0
 
@@ -135,6 +135,7 @@ class _Connection(asyncio.Protocol):
             self.transport.write(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n")
             return
         self.exchange = self.provider.exchanges.pop(int(body.rsplit(b"#", 2)[1]))
+        self.provider.replies += 1
         self.transport.write(_HEAD)
         self.slot = self.provider.slot()
         self.slot.add(self)
