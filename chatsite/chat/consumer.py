@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import logging
 from typing import Any
 
 from autobahn.exception import Disconnected
@@ -15,7 +14,7 @@ from django.utils import translation
 from django.utils.translation import gettext as _
 
 from chatsite import database
-from chatsite.accounts.handshake import foreign_origin, request_of
+from chatsite.accounts.handshake import request_of
 from chatsite.accounts.identity import Caller, identify
 from chatsite.chat import frames, limits
 from chatsite.chat.frames import Frame, Refusal
@@ -24,12 +23,11 @@ from chatsite.chat.opening import signed_out
 from chatsite.chat.tabs import Tab
 from chatsite.config import Access
 
-logger = logging.getLogger(__name__)
-
 # A closed tab, a reload or a navigation. Any other code is a drop, from which the page may return.
 _CLEAN_CLOSES = (None, 1000, 1001, 1005)
 _REFUSED = 4403
 _TOO_FAST = 4429
+_UNAVAILABLE = 4503
 
 
 class ChatConsumer(AsyncWebsocketConsumer):
@@ -59,10 +57,6 @@ class ChatConsumer(AsyncWebsocketConsumer):
 
     async def connect(self) -> None:
         request = request_of(self.scope)
-        if reason := foreign_origin(request):
-            logger.warning("Refused a socket: %s", reason)
-            await self.close()
-            return
         language = translation.get_language_from_request(request)
         translation.activate(language)
         await self.accept()
@@ -74,7 +68,7 @@ class ChatConsumer(AsyncWebsocketConsumer):
             await self.close(_REFUSED)
             return
         except Error:
-            await self.close(4503)
+            await self.close(_UNAVAILABLE)
             return
         self._tab, self._rate = Tab(caller, language), limits.FrameRate()
         hub.tabs.add(self._tab)
