@@ -1,11 +1,49 @@
+"""The chat page. It carries all that its first paint needs."""
+
 from uuid import UUID
 
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
+from django.middleware.csrf import get_token
 from django.shortcuts import render
+from django.utils.crypto import salted_hmac
+from django.views.decorators.http import require_safe
 
 from chatsite.accounts.identity import Caller, for_visitors
+from chatsite.chat import limits
+from chatsite.chat.models import TITLE_LENGTH
+from chatsite.chat.views.common import Json, own_chat, read
+from chatsite.chat.views.history import QUERY_CHARACTERS, describe_history
+from chatsite.chat.views.outlook import describe_models
+from chatsite.chat.views.phrases import phrases
+from chatsite.chat.views.turns import Place, describe_chat
+from chatsite.config import Access
+from chatsite.ledger.terms import current_terms
 
 
+@require_safe
 @for_visitors
 def chat_page(request: HttpRequest, caller: Caller, chat_id: UUID | None = None) -> HttpResponse:
-    return render(request, "base.html")
+    chat = chat_id and describe_chat(own_chat(caller, chat_id), read(Place, request.GET)["turn"])
+    start = {
+        "chat": chat,
+        "history": describe_history(caller),
+        "models": describe_models(current_terms()),
+        "phrases": phrases(),
+        "csrf_token": get_token(request),
+        "message_characters": limits.MESSAGE_CHARACTERS,
+        # Keeps apart the drafts of people who share a browser.
+        "viewer": salted_hmac("chatsite.viewer", caller.key, algorithm="sha256").hexdigest()[:12],
+    }
+    lengths = {"title": TITLE_LENGTH, "query": QUERY_CHARACTERS, "system": limits.SYSTEM_PROMPT_CHARACTERS}
+    context = {"start": start, "chat": chat, "lengths": lengths}
+    return render(request, "chat/page.html", context | storage_context(caller))
+
+
+def storage_context(caller: Caller) -> Json:
+    config, is_guest = settings.CHATSITE, caller.user_id is None
+    return {
+        "is_local": config.access is Access.LOCAL,
+        "is_guest": is_guest,
+        "retention_days": config.guest_retention_days if is_guest else config.account_retention_days,
+    }

@@ -1,0 +1,111 @@
+"""Explains one reply's cost in plain words."""
+
+from typing import NamedTuple
+from uuid import UUID
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+from django.views.decorators.http import require_safe
+
+from chatsite.accounts.identity import Caller, for_visitors
+from chatsite.catalog.rates import PriceSource
+from chatsite.chat.summaries import allowance_of, cost_of
+from chatsite.chat.views.common import own_turn
+from chatsite.ledger.budgets import Spender
+from chatsite.ledger.models import Basis, Charge, Lookup, Status
+from chatsite.ledger.terms import Terms, current_terms
+from chatsite.ledger.totals import Total
+from chatsite.money import dollars, exact
+
+_BASES = {
+    Basis.REPORTED.value: gettext_lazy("The provider reported this figure with the reply."),
+    Basis.SETTLED: gettext_lazy("The provider confirmed this figure after the reply had ended."),
+    Basis.COMPUTED: gettext_lazy("The provider's token counts, multiplied by the model's prices."),
+    Basis.ESTIMATED: gettext_lazy("An estimate: the provider's final figure is not known."),
+    Basis.UNKNOWN: gettext_lazy("The provider gave no figure, and this model has no known price."),
+}
+_PRICE_SOURCES = {
+    PriceSource.OPERATOR.value: gettext_lazy("Prices set by the operator."),
+    PriceSource.LISTED: gettext_lazy("Prices from the provider's model list."),
+    PriceSource.LIBRARY: gettext_lazy("Prices from the genai-prices library."),
+    PriceSource.FITTED: gettext_lazy("Prices worked out from this model's earlier charges."),
+}
+
+
+class Line(NamedTuple):
+    name: str
+    tokens: str
+    price: str
+    is_part: bool
+
+
+@require_safe
+@for_visitors
+def explanation(request: HttpRequest, caller: Caller, chat_id: UUID, key: UUID) -> HttpResponse:
+    charge = own_turn(caller, chat_id, key).charge
+    context = {"charge": charge, "hold": labelled(charge.hold, pretend=charge.pretend)}
+    if charge.status == Status.STREAMING:
+        return render(request, "chat/cost.html", context | {"is_running": True})
+    return render(request, "chat/cost.html", context | _account_of(charge))
+
+
+def labelled(amount: int, *, pretend: bool) -> str:
+    total = Total()
+    total.add(amount, None, "", Basis.COMPUTED, pretend)
+    return str(total)
+
+
+def ceiling_notice(charge: Charge, terms: Terms) -> str:
+    """Empty unless a budget applies and counts more for this reply than the cost that it shows."""
+    counts_more = charge.status != Status.STREAMING and charge.counted > (charge.cost or 0)
+    if not counts_more or not allowance_of(Spender.of(charge), terms.budgets):
+        return ""
+    ceiling = labelled(charge.counted, pretend=charge.pretend)
+    return _("The budget counts this reply's ceiling, %(ceiling)s.") % {"ceiling": ceiling}
+
+
+def _account_of(charge: Charge) -> dict[str, object]:
+    rates = charge.rates
+    was_free = charge.cost == 0 and charge.input_tokens == 0 and charge.basis == Basis.COMPUTED
+    return {
+        "label": str(Total.of(charge)),
+        "basis": _("The request was refused or never sent, so it cost nothing.")
+        if was_free
+        else _BASES[charge.basis],
+        "exact": exact(charge.cost) if charge.cost and charge.basis != Basis.ESTIMATED else "",
+        "lines": [] if was_free else _lines(charge),
+        "request_fee": dollars(rates.request) if rates and rates.request else "",
+        "price_source": _PRICE_SOURCES.get(rates.source) if rates and not was_free else "",
+        "ceiling": charge.ceiling and labelled(charge.ceiling, pretend=charge.pretend),
+        "ceiling_notice": ceiling_notice(charge, current_terms()),
+        "is_being_looked_up": charge.lookup == Lookup.PENDING,
+        "first_token_seconds": None if charge.first_token_ms is None else charge.first_token_ms / 1000,
+        "tokens_per_second": _tokens_per_second(charge),
+    }
+
+
+def _lines(charge: Charge) -> list[Line]:
+    prices = charge.prices or {}
+    mark = "≈ " if cost_of(charge)["tokens_are_estimated"] else ""
+
+    def line(name: str, tokens: int, rate: str, part_of: str = "") -> Line:
+        price = prices.get(part_of) if prices.get(rate) is None else prices[rate]
+        return Line(name, f"{mark}{tokens:,}", "" if price is None else dollars(price), bool(part_of))
+
+    kinds = [
+        (_("Input"), charge.input_tokens, "input", ""),
+        (_("of which cached"), charge.cached_tokens or None, "cached_input", "input"),
+        (_("of which written to cache"), charge.cache_write_tokens or None, "cache_write", "input"),
+        (_("Output"), charge.output_tokens, "output", ""),
+        (_("of which reasoning"), charge.reasoning_tokens or None, "reasoning", "output"),
+    ]
+    return [line(name, tokens, rate, part_of) for name, tokens, rate, part_of in kinds if tokens is not None]
+
+
+def _tokens_per_second(charge: Charge) -> int | None:
+    if charge.first_token_ms is None or not charge.duration_ms or not charge.output_tokens:
+        return None
+    writing_ms = charge.duration_ms - charge.first_token_ms
+    return round(charge.output_tokens * 1000 / writing_ms) if writing_ms > 0 else None

@@ -1,0 +1,85 @@
+"""A chat's turns as the page shows them, a page at a time from the end."""
+
+from uuid import UUID
+
+from django import forms
+from django.conf import settings
+from django.http import HttpRequest, JsonResponse
+from django.views.decorators.http import require_safe
+
+from chatsite.accounts.identity import Caller, for_visitors
+from chatsite.chat import notices
+from chatsite.chat.models import Chat, Turn
+from chatsite.chat.summaries import cost_of
+from chatsite.chat.views.common import Json, own_chat, own_turn, read, turns_of
+from chatsite.chat.views.costs import ceiling_notice
+from chatsite.chat.views.tree import Tree
+from chatsite.config import Access
+from chatsite.ledger.models import Status
+from chatsite.ledger.terms import Terms, current_terms
+from chatsite.ledger.totals import session_totals
+
+TURNS_PER_PAGE = 20
+
+
+class Place(forms.Form):
+    # A turn that must be included, or the turn before which the page ends.
+    turn = forms.UUIDField(required=False)
+    before = forms.UUIDField(required=False)
+
+
+@require_safe
+@for_visitors
+def branch(request: HttpRequest, caller: Caller, chat_id: UUID) -> JsonResponse:
+    return JsonResponse(describe_chat(own_chat(caller, chat_id), **read(Place, request.GET)))
+
+
+@require_safe
+@for_visitors
+def one_turn(request: HttpRequest, caller: Caller, chat_id: UUID, key: UUID) -> JsonResponse:
+    return JsonResponse(_describe_turn(own_turn(caller, chat_id, key), current_terms()))
+
+
+def describe_chat(chat: Chat, turn: UUID | None = None, before: UUID | None = None) -> Json:
+    tree, terms = Tree(chat), current_terms()
+    keys = tree.branch(before or turn)
+    end = keys.index(before) if before in keys else len(keys)
+    start = max(0, end - TURNS_PER_PAGE)
+    if turn in keys:
+        start = min(start, keys.index(turn))
+    shown = turns_of(chat).filter(key__in=keys[start:end])
+    return {
+        "id": chat.pk,
+        "title": chat.title,
+        "pinned": chat.is_pinned,
+        "total": str(session_totals([chat.pk])[chat.pk]),
+        "leaf": chat.leaf,
+        "choices": {
+            "model": chat.model_id or 0,
+            "system": chat.system_prompt,
+            "max_tokens": chat.max_output_tokens or 0,
+        },
+        "turns": [_describe_turn(each, terms) | {"siblings": tree.siblings(each.key)} for each in shown],
+    }
+
+
+def _describe_turn(turn: Turn, terms: Terms) -> Json:
+    charge = turn.charge
+    labels = (offer.label for offer in terms.offers if offer.id == charge.model_id)
+    return {
+        "id": turn.key,
+        "parent": turn.parent,
+        "prompt": turn.prompt,
+        "answer": turn.answer,
+        "reasoning": turn.reasoning,
+        "reasoning_ms": turn.reasoning_ms,
+        "model": next(labels, charge.model_name),
+        "status": charge.status,
+        "notice": notices.ending(turn, charge),
+        # The provider's words are for the operator, which on a local site the visitor is.
+        "detail": charge.detail if settings.CHATSITE.access is Access.LOCAL else "",
+        "trimmed": turn.trimmed,
+        "lowered_cap": charge.output_cap if turn.was_capped else None,
+        "cost": None if charge.status == Status.STREAMING else cost_of(charge),
+        "ceiling_notice": ceiling_notice(charge, terms),
+    }

@@ -1,0 +1,162 @@
+/** Acts on what the server says. */
+
+import { announce } from "./announcer.js";
+import { refreshOutlook } from "./choices.js";
+import { connection } from "./connection.js";
+import { refreshCostCard } from "./cost-card.js";
+import { chat, refetch, showHeading, showState, visit, watch } from "./current.js";
+import { find, setText } from "./dom.js";
+import { refreshHistory, updateRow } from "./history.js";
+import { get, ignoreProblem } from "./http.js";
+import * as outbox from "./outbox.js";
+import { showProblem } from "./problem.js";
+import { say } from "./start.js";
+import { forgetAll } from "./storage.js";
+import * as thread from "./thread.js";
+
+/** @import { Frame } from "./types.js" */
+/** @import { TurnView } from "./turn.js" */
+
+/** Chats with a reply that this tab keeps alive, whether or not they are showing. @type {Set<string>} */
+const listening = new Set();
+/** The reply whose text is arriving with nothing missed. @type {{view: TurnView, seq: number} | null} */
+let live = null;
+let hasBeenOpen = false;
+
+/** @type {Record<string, (frame: Frame) => void>} */
+const handlers = {
+  start: onStart,
+  delta: onText,
+  reasoning: onText,
+  waiting: (frame) => liveIn(frame.chat)?.view.wait(frame.seconds),
+  end: onEnd,
+  cost: onCost,
+  idle: onIdle,
+  activity: onActivity,
+  error: onError,
+};
+
+export function listen() {
+  connection.open({ onFrame: (frame) => handlers[frame.type]?.(frame), onState, isBusy });
+}
+
+export function isBusy() {
+  return listening.size > 0 || !outbox.isEmpty();
+}
+
+/** Also takes the answer to this tab's own change, which may come before the frame. @param {Record<string, any>} news */
+export function onActivity({ type: _type, chat: id, ...news }) {
+  updateRow(id, news);
+  if (news.deleted) forgetAll(id ?? "");
+  if (news.deleted && chat.isStored && (!id || id === chat.id)) visit("/", "replace");
+  if (id !== chat.id) return;
+  const { title = chat.title, pinned = chat.pinned, total = chat.total } = news;
+  showHeading({ title, pinned, total });
+  if (news.running === null && !live && thread.lastView()?.isStreaming && !outbox.waitingIn(id)) watch();
+}
+
+/** @param {"open" | "reconnecting" | "refused"} state */
+function onState(state) {
+  setText(find("#connection"), state === "open" ? "" : say(state));
+  live = null;
+  if (state === "refused") outbox.returnAll();
+  if (state !== "open") return;
+  for (const id of listening) {
+    if (id !== chat.id) connection.send({ type: "watch", chat: id });
+  }
+  watch();
+  outbox.sendAgain();
+  if (hasBeenOpen) {
+    refreshHistory();
+    refreshOutlook();
+  }
+  hasBeenOpen = true;
+}
+
+/** @param {string} id */
+function liveIn(id) {
+  return id === chat.id && live?.view.element.isConnected ? live : null;
+}
+
+/** @param {Frame} frame */
+function onStart(frame) {
+  const { id, parent, prompt, answer } = frame;
+  listening.add(frame.chat);
+  outbox.settle(id, true);
+  if (frame.chat !== chat.id) return;
+  // Another tab got there first, so the server will refuse what this one sent.
+  const rival = outbox.waitingIn(chat.id);
+  if (rival) thread.withdraw(rival.frame.id);
+  const view = thread.viewOf(id) ?? thread.graft({ id, parent, prompt, answer, status: "streaming" });
+  live = view ? { view, seq: frame.seq } : null;
+  if (!view) return void refetch();
+  chat.leaf = id;
+  view.begin(frame);
+  showState();
+  if (!chat.isWatched) watch();
+}
+
+/** @param {Frame} frame */
+function onText(frame) {
+  const reply = liveIn(frame.chat);
+  if (!reply) return;
+  if (frame.seq && frame.seq !== ++reply.seq) {
+    live = null;
+    return watch();
+  }
+  reply.view.append(frame);
+}
+
+/** @param {Frame} frame */
+function onEnd(frame) {
+  const { id, status, notice, cost, reasoning_ms, trimmed } = frame;
+  onQuiet(frame.chat);
+  outbox.settle(id, true);
+  if (frame.chat !== chat.id) return void refreshOutlook();
+  const view = thread.viewOf(id);
+  const isWhole = view && liveIn(frame.chat)?.view === view && live?.seq === frame.seq;
+  if (!view || live?.view === view) live = null;
+  if (!view || !isWhole) return void refetch();
+  view.update({ status, notice, reasoning_ms, trimmed, cost });
+  showState();
+  announce(view);
+  onCost(frame);
+}
+
+/** @param {Frame} frame */
+async function onCost({ chat: chatId, id, total, cost, allowance, status }) {
+  updateRow(chatId, { total });
+  refreshOutlook();
+  if (chatId === chat.id) showHeading({ total });
+  const view = thread.viewOf(id);
+  if (!view) return;
+  if (view.isStreaming) return refetch();
+  view.update({ cost, ceiling_notice: "" });
+  refreshCostCard(id);
+  // Frames carry neither the provider's words nor what a budget counts.
+  if (status === "failed" || (allowance && ["estimated", "unknown"].includes(cost.basis))) {
+    const stored = await get(`/c/${chatId}/turns/${id}/`).catch(ignoreProblem);
+    if (stored) view.replace(stored);
+  }
+}
+
+/** @param {Frame} frame */
+function onIdle(frame) {
+  if (outbox.waitingIn(frame.chat) || liveIn(frame.chat)) return;
+  onQuiet(frame.chat);
+  if (frame.chat === chat.id && (frame.leaf !== chat.leaf || thread.lastView()?.isStreaming)) refetch();
+}
+
+/** @param {string} id */
+function onQuiet(id) {
+  listening.delete(id);
+  if (!outbox.waitingIn(id)) outbox.forgetStop(id);
+}
+
+/** @param {Frame} frame */
+function onError(frame) {
+  showProblem(frame.message);
+  outbox.settle(frame.id, false);
+  if (frame.id && chat.isStored && !chat.isWatched) watch();
+  if (frame.id) refreshOutlook();
+}

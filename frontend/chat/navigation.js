@@ -1,0 +1,67 @@
+/** Links, the Back button and keyboard shortcuts. */
+
+import { focusComposer } from "./composer.js";
+import { visit } from "./current.js";
+import { closest, find } from "./dom.js";
+import { isBusy } from "./frames.js";
+import { Gone } from "./http.js";
+import { closeDrawer, hideSidebar, isDrawerOpen, showSidebar } from "./layout.js";
+import { isPopupOpen } from "./popups.js";
+import { showProblem } from "./problem.js";
+import { stop } from "./sending.js";
+import { forgetAll } from "./storage.js";
+import { belongsToIme } from "./textbox.js";
+
+const CHAT_PATH = /^\/(c\/[\da-f-]{36}\/)?$/;
+
+export function startNavigation() {
+  document.addEventListener("click", onClick);
+  document.addEventListener("keydown", onKey);
+  addEventListener("popstate", () => go(location.href));
+  document.querySelector("#sign-out")?.addEventListener("submit", () => forgetAll());
+}
+
+/** @param {string} url @param {"push"} [entry] */
+async function go(url, entry) {
+  closeDrawer();
+  showProblem("");
+  focusComposer();
+  try {
+    await visit(url, entry);
+  } catch (error) {
+    if (error instanceof Gone && !entry) await visit("/", "replace");
+    throw error;
+  }
+}
+
+/** @param {MouseEvent} event */
+function onClick(event) {
+  const link = closest(event, "a[href]:not([download], .prose a)");
+  if (!(link instanceof HTMLAnchorElement) || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  // Leaving the page would stop the replies that it listens to.
+  if (!CHAT_PATH.test(link.pathname)) return void (link.target = isBusy() ? "_blank" : "");
+  event.preventDefault();
+  if (!link.hash) return void go(link.href, "push");
+  closeDrawer();
+  find(link.hash).focus();
+}
+
+/** @param {KeyboardEvent} event */
+function onKey(event) {
+  if (belongsToIme(event) || isPopupOpen()) return;
+  if (event.key === "Escape") return onEscape(event.target);
+  if (!event.ctrlKey && !event.metaKey) return;
+  const shortcut = `${event.shiftKey ? "Shift+" : ""}${event.key.toUpperCase()}`;
+  if (shortcut === "K") showSidebar(find("#search"));
+  else if (shortcut === "Shift+O") go("/", "push");
+  else return;
+  event.preventDefault();
+}
+
+/** @param {EventTarget | null} target */
+function onEscape(target) {
+  const clearsSearch = target instanceof HTMLInputElement && target.value;
+  if (clearsSearch) return;
+  if (isDrawerOpen()) hideSidebar();
+  else stop();
+}

@@ -1,0 +1,153 @@
+import { find, part, setText } from "./dom.js";
+import { LiveText } from "./live-text.js";
+import { showQuestion } from "./question.js";
+import { say, start } from "./start.js";
+
+/** @import { Cost, Frame, Turn } from "./types.js" */
+
+const CAN_CONTINUE = ["stopped", "truncated", "abandoned", "failed"];
+
+/** A message and its reply, on the page. */
+export class TurnView {
+  element = part("turn");
+  question = find(".question", this.element);
+  answer = new LiveText(this.find("[data-answer]"));
+  #reasoning = new LiveText(this.find(".reasoning .prose"));
+  /** Reasoning is drawn only once it is unfolded. */
+  #thoughts = "";
+  #waiting = "";
+  /** @type {Turn} */
+  turn;
+
+  /** @param {Turn} turn */
+  constructor(turn) {
+    this.turn = turn;
+    this.element.dataset.turn = turn.id;
+    showQuestion(this.question, turn.prompt);
+    this.find(".reasoning").addEventListener("toggle", () => this.#showReasoning());
+    this.replace(turn);
+  }
+
+  get isStreaming() {
+    return this.turn.status === "streaming";
+  }
+
+  /** @param {string} selector */
+  find(selector) {
+    return find(selector, this.element);
+  }
+
+  /** Show the turn as stored. A running reply's stored text lags behind. @param {Turn} turn */
+  replace(turn) {
+    if (turn.status !== "streaming" || !this.answer.text) this.answer.set(turn.answer);
+    this.#thoughts = turn.reasoning ?? "";
+    this.#showReasoning();
+    this.update(turn);
+  }
+
+  /** Text arrives from the start again after this. @param {Frame} frame */
+  begin({ answer, model, pretend, trimmed, lowered_cap }) {
+    this.#thoughts = "";
+    this.#reasoning.rewind();
+    this.answer.rewind();
+    this.answer.append(answer);
+    this.update({ status: "streaming", model, pretend, trimmed, lowered_cap, notice: "" });
+  }
+
+  /** @param {Frame} frame a `delta` or `reasoning` */
+  append({ type, text, cost }) {
+    const hadBegun = Boolean(type === "delta" ? this.answer.text : this.#thoughts);
+    if (type === "delta") this.answer.append(text);
+    else this.#think(text);
+    if (cost) this.#showCost({ label: this.turn.pretend ? say("pretend", { amount: cost }) : cost });
+    if (!hadBegun || this.#waiting) this.update({});
+  }
+
+  /** @param {number} seconds */
+  wait(seconds) {
+    this.update({}, say("waiting", { seconds: Math.ceil(seconds) }));
+  }
+
+  /** @param {Partial<Turn>} changes @param {string} [waiting] */
+  update(changes, waiting = "") {
+    const turn = Object.assign(this.turn, changes);
+    this.#waiting = waiting;
+    if (!this.isStreaming) this.answer.finish();
+    if (!this.isStreaming) this.#reasoning.finish();
+    const reply = this.find(".reply");
+    reply.dataset.replyStatus = turn.status;
+    reply.ariaBusy = String(this.isStreaming);
+    reply.classList.toggle("is-awaited", this.isStreaming && !this.answer.text && !this.#thoughts);
+    setText(this.find(".model"), turn.model ?? "");
+    if (turn.cost) this.#showCost(turn.cost);
+    this.#showReasoningSummary();
+    this.#showEnding();
+    this.#showRemarks();
+    this.#showStepper();
+  }
+
+  /** @param {string} text */
+  #think(text) {
+    this.#thoughts += text;
+    if (this.find(".reasoning").hasAttribute("open")) this.#reasoning.append(text);
+  }
+
+  #showReasoning() {
+    if (!this.find(".reasoning").hasAttribute("open")) return;
+    this.#reasoning.set(this.#thoughts);
+    if (!this.isStreaming) this.#reasoning.finish();
+  }
+
+  #showReasoningSummary() {
+    const milliseconds = this.turn.reasoning_ms ?? null;
+    const isThinking = this.isStreaming && !this.answer.text;
+    const seconds = Math.max(0.1, Number(((milliseconds ?? 0) / 1000).toFixed(1)));
+    const finished = milliseconds === null ? say("reasoning") : say("thought", { seconds });
+    this.find(".reasoning").hidden = !this.#thoughts;
+    this.find(".reasoning").classList.toggle("is-thinking", isThinking);
+    setText(this.find(".reasoning summary span"), isThinking ? say("thinking") : finished);
+  }
+
+  #showEnding() {
+    const { status, notice = "", detail = "" } = this.turn;
+    const hasText = Boolean(this.answer.text.trim());
+    setText(this.find(".notice"), notice);
+    setText(this.find(".detail"), detail);
+    this.find(".ending").hidden = !notice && status !== "failed";
+    this.find("[data-do=continue]").hidden = !hasText || !CAN_CONTINUE.includes(status);
+    this.find("[data-do=retry]").hidden = status !== "failed";
+    this.find("[data-do=regenerate]").hidden = this.isStreaming || status === "failed";
+    this.find("[data-do=copy]").hidden = this.isStreaming || !hasText;
+  }
+
+  #showRemarks() {
+    const { trimmed, lowered_cap, ceiling_notice } = this.turn;
+    const remarks = [
+      this.#waiting,
+      trimmed && say("trimmed", { count: trimmed }),
+      lowered_cap && say("loweredCap", { count: lowered_cap }),
+      ceiling_notice,
+    ];
+    setText(this.find(".remarks"), remarks.filter(Boolean).join(" "));
+  }
+
+  #showStepper() {
+    const { id, siblings = [id] } = this.turn;
+    const [number, count] = [siblings.indexOf(id) + 1, siblings.length];
+    this.find(".stepper").hidden = count < 2 || this.isStreaming;
+    this.find(".stepper").ariaLabel = say("version", { number, count });
+    setText(this.find(".stepper span"), `${number}/${count}`);
+    this.find("[data-do=previous]").toggleAttribute("disabled", number === 1);
+    this.find("[data-do=next]").toggleAttribute("disabled", number === count);
+  }
+
+  /** @param {Cost} cost */
+  #showCost({ label, basis = "", input_tokens, output_tokens, tokens_are_estimated }) {
+    const counts = { input: input_tokens ?? 0, output: output_tokens ?? 0 };
+    const tokens = `${tokens_are_estimated ? "≈ " : ""}${say("tokens", counts)}`;
+    const parts = counts.input || counts.output ? [start.phrases[basis], tokens] : [];
+    setText(this.find("[data-cost]"), label);
+    setText(this.find(".tokens"), parts.filter(Boolean).map((each) => `· ${each}`).join(" "));
+    this.find(".cost").classList.add("has-figure");
+  }
+}
