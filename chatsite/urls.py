@@ -4,9 +4,10 @@ from django.views.generic import RedirectView
 
 urlpatterns = [
     path("", include("chatsite.chat.urls")),
-    path("", include("chatsite.server.urls")),
     path("accounts/", include("chatsite.accounts.urls")),
     # The admin's own form would let the old password be guessed without limit.
     path("admin/password_change/", RedirectView.as_view(pattern_name="accounts:password")),
     path("admin/", admin.site.urls),
 ]
+
+handler500 = "chatsite.server.outages.server_error"

@@ -1,6 +1,7 @@
 """Messages between workers, over the channel layer. They are hints: the database stays the truth."""
 
 import asyncio
+import contextlib
 import logging
 from collections import defaultdict, deque
 from collections.abc import Callable
@@ -11,10 +12,14 @@ from channels.layers import get_channel_layer
 from chatsite.ledger.crashes import WORKER_ID
 
 logger = logging.getLogger(__name__)
+# The layer logs a traceback every second while Redis is down; we say so once.
+logging.getLogger("channels_redis.pubsub").setLevel(logging.CRITICAL)
 
 EVERYONE = "workers"
 _BATCH_SECONDS = 0.02
 _PATIENCE_SECONDS = 2
+_ECHO_SECONDS = 1
+_MISSED_ECHOES = 5
 _LONGEST_QUEUE = 50_000
 
 Message = dict[str, Any]
@@ -28,7 +33,8 @@ class Peers:
         self._layer: Any = get_channel_layer()
         self._outbox: deque[tuple[str, Message]] = deque(maxlen=_LONGEST_QUEUE)
         self._has_mail = asyncio.Event()
-        self._is_failing = False
+        self._sending = asyncio.Lock()
+        self.is_failing = False
 
     def send(self, worker: str, kind: str, **fields: Any) -> None:
         """To one worker's id, or EVERYONE. Messages to one address keep their order."""
@@ -38,44 +44,69 @@ class Peers:
 
     async def run(self) -> None:
         if self._layer:
-            await asyncio.gather(self._keep_sending(), self._keep_receiving())
+            await asyncio.gather(self._keep_sending(), self._keep_receiving(), self._keep_echoing())
 
-    async def _keep_sending(self) -> None:
-        while True:
-            await self._has_mail.wait()
-            self._has_mail.clear()
+    async def flush(self) -> None:
+        """Sends what waits, or drops it if Redis cannot be reached."""
+        async with self._sending:
             batches = defaultdict(list)
             while self._outbox:
                 worker, message = self._outbox.popleft()
                 batches[worker].append(message)
             try:
-                async with asyncio.timeout(_PATIENCE_SECONDS):
-                    for worker, batch in batches.items():
-                        await self._layer.group_send(worker, {"from": WORKER_ID, "batch": batch})
-                self._is_failing = False
+                # A reply's last frames go before the news that it has ended.
+                for worker in sorted(batches, key=lambda address: address == EVERYONE):
+                    async with asyncio.timeout(_PATIENCE_SECONDS):
+                        await self._layer.group_send(worker, {"from": WORKER_ID, "batch": batches[worker]})
             except Exception as error:
                 self._note_failure(error)
+
+    async def _keep_sending(self) -> None:
+        while True:
+            await self._has_mail.wait()
+            self._has_mail.clear()
+            await self.flush()
             await asyncio.sleep(_BATCH_SECONDS)
 
+    async def _keep_echoing(self) -> None:
+        """A subscription can die with no error, so each worker checks that it still hears itself."""
+        while True:
+            await asyncio.sleep(_ECHO_SECONDS)
+            self.send(WORKER_ID, "echo")
+
     async def _keep_receiving(self) -> None:
-        channel = None
         while True:
             try:
-                channel = channel or await self._layer.new_channel()
-                for group in (EVERYONE, WORKER_ID):
-                    await self._layer.group_add(group, channel)
-                while True:
-                    self._open(await self._layer.receive(channel))
+                await self._subscribe_and_receive()
             except Exception as error:
                 self._note_failure(error)
-                await asyncio.sleep(1)
+            with contextlib.suppress(Exception):
+                await self._layer.flush()
+            await asyncio.sleep(_ECHO_SECONDS)
+
+    async def _subscribe_and_receive(self) -> None:
+        silence = _ECHO_SECONDS * _MISSED_ECHOES
+        async with asyncio.timeout(silence) as timeout:
+            channel = await self._layer.new_channel()
+            for group in (EVERYONE, WORKER_ID):
+                await self._layer.group_add(group, channel)
+            while True:
+                envelope = await self._layer.receive(channel)
+                timeout.reschedule(asyncio.get_running_loop().time() + silence)
+                self._open(envelope)
 
     def _open(self, envelope: Message) -> None:
         if envelope["from"] != WORKER_ID:
             for message in envelope["batch"]:
-                self._receive(envelope["from"], message)
+                try:
+                    self._receive(envelope["from"], message)
+                except Exception:
+                    logger.exception("Could not act on another worker's %r", message["kind"])
+        elif self.is_failing:
+            self.is_failing = False
+            logger.info("Redis is back")
 
     def _note_failure(self, error: Exception) -> None:
-        if not self._is_failing:
-            logger.warning("Cannot reach the other workers through Redis: %r", error)
-        self._is_failing = True
+        if not self.is_failing:
+            logger.warning("Cannot reach the other workers through Redis: %s", str(error) or "it timed out")
+        self.is_failing = True

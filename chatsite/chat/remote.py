@@ -1,10 +1,13 @@
 """Lets a tab listen to a reply that runs on another worker."""
 
+import asyncio
+import contextlib
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from uuid import UUID
 
+from django.db import Error
 from django.utils import translation
 
 from chatsite import database
@@ -18,6 +21,7 @@ from chatsite.ledger.models import Status
 
 RENEW_SECONDS = 1.0
 _LEASE_SECONDS = 4.0
+_IN_FLIGHT_SECONDS = 0.5
 
 
 @dataclass(eq=False, slots=True)
@@ -70,6 +74,7 @@ class Following:
     def __init__(self, peers: Peers) -> None:
         self._peers = peers
         self._followed: dict[str, dict[str, tuple[Tab, UUID]]] = {}
+        self._looking: asyncio.Task[None] | None = None
 
     def follow(self, tab: Tab, chat: UUID, id: str) -> None:
         self._followed.setdefault(tab.id, {})[id] = (tab, chat)
@@ -88,13 +93,23 @@ class Following:
             followed[id][0].deliver(frame)
             if is_last:
                 del followed[id]
+                if not followed:
+                    del self._followed[tab_id]
 
     async def renew(self) -> None:
         followed = [(tab, chat, id) for each in self._followed.values() for id, (tab, chat) in each.items()]
         for tab, chat, id in followed:
             self._ask(tab, chat, id, from_start=False)
-        if followed:
-            for tab_id, id, frame in await database.run_aside(_endings, followed):
+        # In its own task, so that a slow database cannot make the leases lapse.
+        if followed and (not self._looking or self._looking.done()):
+            self._looking = asyncio.create_task(self._pass_on_stored_ends(followed))
+
+    async def _pass_on_stored_ends(self, followed: list[tuple[Tab, UUID, str]]) -> None:
+        with contextlib.suppress(Error):
+            endings = await database.run_aside(_endings, followed)
+            # The reply's last text may still be on its way here, and must not come after its end.
+            await asyncio.sleep(_IN_FLIGHT_SECONDS)
+            for tab_id, id, frame in endings:
                 self.pass_on(tab_id, id, frame, is_last=True)
 
     def _ask(self, tab: Tab, chat: UUID, id: str, *, from_start: bool) -> None:

@@ -4,32 +4,36 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 
-from django.db import InterfaceError, OperationalError
-
+from chatsite.accounts import jobs as accounts
 from chatsite.catalog import jobs as catalog
 from chatsite.chat import jobs as chat
 from chatsite.console import jobs as console
 from chatsite.ledger import jobs as ledger
+from chatsite.server.outages import DATABASE_OUTAGES
 from chatsite.upstream.events import UpstreamError
 
 logger = logging.getLogger(__name__)
 
-_OUTAGES = (OperationalError, InterfaceError, UpstreamError)
+Job = Callable[[], Awaitable[None]]
+
+_OUTAGES = (*DATABASE_OUTAGES, UpstreamError)
+
+failing: set[Job] = set()
+"""The jobs whose latest run raised an error."""
 
 
-def start_jobs() -> list[asyncio.Task[None]]:
-    jobs = [*catalog.JOBS, *ledger.JOBS, *chat.JOBS, *console.JOBS]
+def start_jobs(*more: tuple[Job, float]) -> list[asyncio.Task[None]]:
+    jobs = [*accounts.JOBS, *catalog.JOBS, *ledger.JOBS, *chat.JOBS, *console.JOBS, *more]
     return [asyncio.create_task(_repeat(job, seconds)) for job, seconds in jobs]
 
 
-async def _repeat(job: Callable[[], Awaitable[None]], seconds: float) -> None:
-    was_failing = False
+async def _repeat(job: Job, seconds: float) -> None:
     while True:
         try:
             await job()
-            was_failing = False
+            failing.discard(job)
         except Exception as error:
-            if not was_failing:
+            if job not in failing:
                 logger.error("%s failed: %s", job.__name__, error, exc_info=not isinstance(error, _OUTAGES))
-            was_failing = True
+            failing.add(job)
         await asyncio.sleep(seconds)

@@ -1,0 +1,18 @@
+from django.db import models
+from django.utils.crypto import salted_hmac
+
+
+class KeyFingerprint(models.Model):
+    """One row, which tells whether a machine has the secret key that this database is used with."""
+
+    digest = models.CharField(max_length=64)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.digest[:8]
+
+
+def own_fingerprint() -> dict[str, str]:
+    return {"digest": salted_hmac("chatsite.key-fingerprint", "", algorithm="sha256").hexdigest()}

@@ -1,0 +1,42 @@
+"""Prepares the interpreter to serve: signals, open files, the event loop and lean imports."""
+
+import asyncio
+import contextlib
+import gc
+import os
+import resource
+import signal
+import socket
+import sys
+from collections.abc import Callable
+
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+_OPEN_FILES = 65_536
+# Twisted and httpx load these if they can, for TLS on the listening side and for httpx's command line.
+_UNUSED_MODULES = ("OpenSSL", "httpx._main")
+
+
+def prepare() -> None:
+    for number in STOP_SIGNALS:
+        # Until a worker runs, nothing needs tidying: transactions roll back and children follow.
+        signal.signal(number, lambda *_: os._exit(0))
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError, OSError):
+        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+    for name in _UNUSED_MODULES:
+        sys.modules.setdefault(name, None)  # type: ignore[arg-type]
+
+
+def run_worker(listener: socket.socket, on_ready: Callable[[], None], *, is_supervised: bool = False) -> None:
+    import uvloop
+
+    # Imports make no garbage worth looking for.
+    gc.disable()
+    # Daphne makes its event loop when it is first imported, and must come before the rest of Twisted.
+    asyncio.set_event_loop_policy(uvloop.EventLoopPolicy())
+    import daphne.server  # noqa: F401
+
+    from chatsite.server.worker import Worker
+
+    Worker(listener, on_ready, is_supervised=is_supervised).run()

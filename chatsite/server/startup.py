@@ -1,0 +1,116 @@
+"""What `serve` does before it serves: take the port, and bring the database up to date."""
+
+import fcntl
+import pkgutil
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from django.apps import apps
+from django.conf import settings
+from django.core.management import CommandError, call_command
+from django.db import Error, connection
+
+from chatsite.config import LOOPBACK_HOSTS
+from chatsite.server.models import KeyFingerprint, own_fingerprint
+
+_BACKLOG = 4096
+_ADVISORY_LOCK = int.from_bytes(b"chatsite")
+
+
+class CannotStart(CommandError):
+    pass
+
+
+def listen(host: str, port: int) -> socket.socket:
+    if not 0 <= port <= 65535:
+        raise CannotStart(f"--port must be from 0 to 65535, not {port}.")
+    try:
+        found = socket.getaddrinfo(host.strip().strip("[]"), port, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        raise CannotStart(f"--host {host!r} is not an address or a known name, such as 127.0.0.1.") from None
+    family, *_, address = min(found, key=lambda each: each[0] != socket.AF_INET)
+    if not settings.CHATSITE.public_url and address[0] not in LOOPBACK_HOSTS:
+        raise CannotStart(
+            f"--host {host} needs CHATSITE_PUBLIC_URL, the address that people will open. "
+            f"Without it nobody signs in, so the site serves only {', '.join(LOOPBACK_HOSTS)}."
+        )
+    try:
+        return socket.create_server(
+            address, family=family, backlog=_BACKLOG, dualstack_ipv6=address[0] == "::"
+        )
+    except (OSError, ValueError) as error:
+        reason = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
+        raise CannotStart(
+            f"Cannot listen on {host} port {port}: {reason}. Change --host or --port."
+        ) from None
+
+
+@contextmanager
+def prepared_database() -> Iterator[None]:
+    """Migrates, and keeps other starting servers waiting until the block has made its own writes."""
+    try:
+        with _postgresql_lock() if connection.vendor == "postgresql" else _file_lock():
+            if _has_new_migrations():
+                call_command("migrate", verbosity=0, skip_checks=True)
+            _check_secret_key()
+            yield
+    except Error as error:
+        raise CannotStart(f"Cannot use the database {_database_name()}: {_first_line(error)}") from None
+    finally:
+        connection.close()
+
+
+@contextmanager
+def _postgresql_lock() -> Iterator[None]:
+    import psycopg
+
+    # Outside the pool, which would retry for seconds and then hide the reason.
+    with connection.wrap_database_errors, psycopg.connect(**connection.get_connection_params()) as holder:
+        holder.execute("SELECT pg_advisory_xact_lock(%s)", [_ADVISORY_LOCK])
+        yield
+
+
+@contextmanager
+def _file_lock() -> Iterator[None]:
+    try:
+        lock = Path(f"{connection.settings_dict['NAME']}-start").open("a")  # noqa: SIM115
+    except OSError as error:
+        raise Error(error.strerror) from None
+    with lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def _has_new_migrations() -> bool:
+    """Compares names only: `migrate` takes a third of a second to find that it has nothing to do."""
+    if "django_migrations" not in connection.introspection.table_names():
+        return True
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT app, name FROM django_migrations")
+        applied = set(cursor.fetchall())
+    return any(
+        (app.label, module.name) not in applied
+        for app in apps.get_app_configs()
+        for module in pkgutil.iter_modules([f"{app.path}/migrations"])
+    )
+
+
+def _check_secret_key() -> None:
+    stored, _ = KeyFingerprint.objects.get_or_create(pk=1, defaults=own_fingerprint())
+    if stored.digest != own_fingerprint()["digest"]:
+        raise CannotStart(
+            "The secret key differs from the one this database was first used with. Set CHATSITE_SECRET_KEY "
+            "to that key (the file secret_key in the first data directory). If it is lost, run "
+            "`chatsite adopt_secret_key`, which signs everyone out and forgets API keys typed into the admin."
+        )
+
+
+def _database_name() -> str:
+    found = connection.settings_dict
+    return f"{found['NAME']} of DATABASE_URL" if settings.CHATSITE.database else str(found["NAME"])
+
+
+def _first_line(error: Exception) -> str:
+    return " ".join(str(error).partition("\n")[0].split())
