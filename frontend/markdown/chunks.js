@@ -1,5 +1,5 @@
 /** Code is laid out and coloured a chunk at a time, so a change costs the same in a block of any length. */
-const LINES_PER_CHUNK = 32;
+const LINES_PER_CHUNK = 32; // markdown.css assumes this height for a chunk that is off screen.
 const CHARACTERS_PER_CHUNK = 8_000;
 
 /** A stretch of code and its highlight class, which may be empty. @typedef {[text: string, className: string]} Run */

@@ -22,7 +22,7 @@ const PLAIN_LANGUAGES = /^(?:|text|txt|plain|plaintext)$/i;
 /** While a block grows, only its end is highlighted, with this many chunks before it for context. */
 const CONTEXT_CHUNKS = 4;
 /** Colours for less new code than this wait for the next paint, which saves a layout. */
-const UNCOLOURED_LIMIT = 160;
+const UNCOLOURED_LIMIT = 500;
 
 /** @type {WeakMap<HTMLElement, CodeBlock>} */
 const blocks = new WeakMap();
@@ -54,6 +54,7 @@ class CodeBlock {
   /** @type {Promise<void> | null} */
   #highlighting = null;
   #changed = false;
+  #drewColours = false;
 
   /** @param {HTMLElement} dom @param {string} language @param {Track} track */
   constructor(dom, language, track) {
@@ -70,7 +71,7 @@ class CodeBlock {
   show(code, open) {
     if (code === this.#code && open === this.#open) return;
     this.#setCode(code);
-    this.#open = open;
+    this.#open = this.#container.toggleAttribute("data-growing", open);
     this.#changed = true;
     if (PLAIN_LANGUAGES.test(this.#language)) return;
     this.#highlighting ??= this.#highlightUntilCurrent();
@@ -119,8 +120,9 @@ class CodeBlock {
     if (!whole && chunk.coloured === code) return;
     const added = code.length - chunk.coloured.length;
     Object.assign(chunk, { colours, coloured: code });
-    if (!whole && added < code.length && added < UNCOLOURED_LIMIT && chunk === this.#chunks.at(-1)) return;
-    if (isDrawn(chunk)) return;
+    const canWait = !whole && added < UNCOLOURED_LIMIT && this.#chunks.includes(chunk, -2);
+    if (isDrawn(chunk) || (canWait && this.#drewColours)) return;
+    this.#drewColours = true;
     return whenFrameAllows(() => keepSelection(this.#container, () => draw(chunk)));
   }
 }

@@ -4,7 +4,7 @@ import { View } from "./view.js";
 export { setLabels } from "./labels.js";
 
 const MIN_PAUSE_MS = 30;
-const MAX_PAUSE_MS = 250;
+const MAX_PAUSE_MS = 500;
 /** A paint is followed by a pause this many times as long, so a slow device paints less often. */
 const PAUSE_PER_WORK = 25;
 
@@ -33,7 +33,7 @@ export class MarkdownStream {
   #finished = false;
   #scheduled = false;
   #frame = 0;
-  #lastWork = 0;
+  #recentWork = [0, 0, 0];
   #announcing = false;
   /** Formulas and colours still on their way. @type {Set<Promise<void>>} */
   #pending = new Set();
@@ -105,8 +105,8 @@ export class MarkdownStream {
   /** @param {number} work */
   #pauseAfter(work) {
     // One slow paint is usually an accident, such as garbage collection.
-    const typical = Math.min(work, this.#lastWork);
-    this.#lastWork = work;
+    this.#recentWork = [...this.#recentWork.slice(1), work];
+    const typical = Math.min(...this.#recentWork);
     return Math.min(Math.max(typical * PAUSE_PER_WORK, MIN_PAUSE_MS), MAX_PAUSE_MS);
   }
 
