@@ -22,7 +22,7 @@ export function text(content) {
 }
 
 /**
- * @param {Element} parent
+ * @param {{append(node: Node): void}} parent
  * @param {VNode[]} shown from an earlier patch; its nodes come last in `parent` if `wanted` is longer
  * @param {VNode[]} wanted
  */

@@ -9,6 +9,8 @@ import { buildTree } from "./tree.js";
 /** @typedef {{tokens: Token[], nodes: VNode[], headings: number[], referenceCount: number}} Settled */
 
 const RELINK_BUDGET_MS = 10;
+/** Layout visits every child of a changed element, so the later blocks of a long reply go in groups. */
+const GROUP_SIZE = 64;
 
 /** Keeps an element in step with growing Markdown. Settled blocks are built once, open ones at each paint. */
 export class View {
@@ -47,7 +49,7 @@ export class View {
       this.#settle(settled);
       if (more) return true;
       const nodes = this.#build(open, [...this.#headings], !final);
-      patch(this.#root, this.#open, nodes);
+      this.#patch(this.#open, nodes);
       this.#open = nodes;
       return final && this.#linkLateReferences();
     });
@@ -59,11 +61,24 @@ export class View {
     return buildTree(tokens, { references, headings, unfinished, track: this.#track });
   }
 
+  /** @param {VNode[]} shown @param {VNode[]} wanted */
+  #patch(shown, wanted) {
+    patch({ append: (block) => this.#placeForBlock().append(block) }, shown, wanted);
+    while (this.#root.lastElementChild?.matches(".blocks:empty")) this.#root.lastElementChild.remove();
+  }
+
+  #placeForBlock() {
+    if (this.#root.childElementCount < GROUP_SIZE) return this.#root;
+    const last = this.#root.lastElementChild;
+    if (last?.className === "blocks" && last.childElementCount < GROUP_SIZE) return last;
+    return this.#root.appendChild(Object.assign(document.createElement("div"), { className: "blocks" }));
+  }
+
   /** @param {Token[]} tokens */
   #settle(tokens) {
     const headings = [...this.#headings];
     const nodes = this.#build(tokens, this.#headings, false);
-    patch(this.#root, this.#open.splice(0, nodes.length), nodes);
+    this.#patch(this.#open.splice(0, nodes.length), nodes);
     if (tokens.some((token) => token.type === "inline" && token.content.includes("]"))) {
       this.#bracketed.push({ tokens, nodes, headings, referenceCount: this.#splitter.referenceCount });
     }
@@ -74,7 +89,7 @@ export class View {
     const deadline = performance.now() + RELINK_BUDGET_MS;
     for (let blocks; (blocks = this.#bracketed.pop());) {
       if (blocks.referenceCount === this.#splitter.referenceCount) continue;
-      patch(this.#root, blocks.nodes, this.#build(blocks.tokens, blocks.headings, false));
+      this.#patch(blocks.nodes, this.#build(blocks.tokens, blocks.headings, false));
       if (performance.now() > deadline) break;
     }
     return this.#bracketed.length > 0;

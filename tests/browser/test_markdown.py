@@ -234,6 +234,7 @@ def test_any_split_of_any_text_ends_like_rendering_it_whole(page):
         text = "".join(rng.choices(FRAGMENTS, k=rng.randint(5, 80)))
         assert_streams_like_whole(page, split_randomly(text, rng, rng.choice([1, 4, 30])))
     assert_streams_like_whole(page, list(SAMPLE))
+    assert_streams_like_whole(page, list("a\n#b\n\n" * 200))
 
 
 def test_cuts_in_very_long_blocks_do_not_depend_on_the_split(page):
@@ -342,7 +343,7 @@ def test_without_frames_text_collects_and_the_finish_shows_it(page):
       for (let count = 0; count < 5000; count++) stream.append("a word\\n\\n");
       const waiting = [requests, paints];
       await stream.finish();
-      return [waiting, reply.children.length, stream.text.length];
+      return [waiting, reply.querySelectorAll("p").length, stream.text.length];
     }""")
     assert result == [[1, 0], 5000, 40_000]
 
