@@ -10,7 +10,7 @@ from django.utils import timezone
 from django.utils.formats import date_format
 
 from chatsite.ledger.budgets import heavy_payers, period_of
-from chatsite.ledger.models import Budget, Controls
+from chatsite.ledger.models import Budget, Controls, Discrepancy
 from chatsite.ledger.terms import current_terms
 from chatsite.money import dollars
 
@@ -94,4 +94,28 @@ class ControlsAdmin(ModelAdmin):
         return False
 
     def has_delete_permission(self, request: HttpRequest, obj: Controls | None = None) -> bool:
+        return False
+
+
+@admin.register(Discrepancy)
+class DiscrepancyAdmin(ModelAdmin):
+    """What the last `reconcile` found on the provider's bill."""
+
+    list_display = ["generation_id", "provider", "called_at", "billed", "in_the_ledger"]
+    list_display_links = None
+    list_select_related = ["audit__provider", "charge"]
+    search_fields = ["generation_id"]
+    ordering = ["-called_at"]
+
+    @admin.display(ordering="audit__provider__name")
+    def provider(self, found: Discrepancy) -> str:
+        return found.audit.provider.name
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        return super().changelist_view(request, {"title": "Calls that differ from the provider's bill"})
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Discrepancy | None = None) -> bool:
         return False

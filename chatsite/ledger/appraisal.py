@@ -1,10 +1,19 @@
 """Decides a charge's cost, basis and ceiling from what is known of its call. Writes nothing."""
 
-from chatsite.ledger.models import Basis, Charge, Interruption
+from chatsite.catalog.rates import PriceSource, Rates
+from chatsite.ledger.models import Basis, Charge, Interruption, Lookup
 from chatsite.money import LARGEST_AMOUNT, UNITS_PER_USD, to_units
 from chatsite.upstream.events import USD, Usage
 
+# What a guessed price can miss: a dearer tier for long prompts, peak hours, a premium for cache writes.
+GUESS_MARGIN = 2
 _MOST_TOKENS = 2**31 - 1
+_MOST_MONEY = to_units(LARGEST_AMOUNT)
+
+
+def worst_case(rates: Rates, input_tokens: int, output_tokens: int) -> int:
+    is_guess = rates.source in (PriceSource.LIBRARY, PriceSource.FITTED)
+    return min(rates.bound(input_tokens, output_tokens) * (GUESS_MARGIN if is_guess else 1), _MOST_MONEY)
 
 
 def appraise_unbilled(charge: Charge) -> None:
@@ -13,34 +22,44 @@ def appraise_unbilled(charge: Charge) -> None:
     charge.basis, charge.ceiling = Basis.COMPUTED, None
 
 
-def appraise(charge: Charge, usage: Usage | None, *, is_final: bool, firm: Basis = Basis.REPORTED) -> None:
-    """`firm` is the basis that the provider's own final figure earns."""
+def appraise(charge: Charge, usage: Usage | None, *, is_final: bool) -> None:
     usage = usage or Usage()
-    has_counts = usage.input_tokens is not None and usage.output_tokens is not None
     _take_counts(charge, usage, is_final=is_final)
-    charge.has_final_usage = is_final and has_counts
+    charge.has_final_usage = is_final and None not in (usage.input_tokens, usage.output_tokens)
+    charge.is_providers_estimate = usage.cost_is_estimate
     charge.raw_usage = usage.raw or charge.raw_usage
     figure = to_units(usage.cost) if usage.cost is not None and usage.cost <= LARGEST_AMOUNT else None
     if is_final and figure is not None:
         charge.provider_cost, charge.provider_unit = figure, usage.unit
-        charge.basis = Basis.ESTIMATED if usage.cost_is_estimate else firm
-    else:
-        charge.basis = Basis.UNKNOWN
-    running_cost = figure if figure and usage.unit == USD else 0
-    price(charge, at_least=running_cost, counts_are_firm=not usage.cost_is_estimate)
+    price(charge, at_least=in_dollars(figure, usage.unit, charge.unit_rate) or 0)
 
 
-def price(charge: Charge, *, at_least: int = 0, counts_are_firm: bool = True) -> None:
-    """Turn the provider's figure or the token counts into dollars, on the charge's own terms."""
+def price(charge: Charge, *, at_least: int = 0) -> None:
+    """Turn the provider's figure or the counts into dollars, on the charge's own terms.
+
+    `at_least` is the provider's running figure.
+    """
     rates = charge.rates
-    charge.cost = _provider_dollars(charge)
+    charge.cost = in_dollars(charge.provider_cost, charge.provider_unit, charge.unit_rate)
     if charge.cost is None and rates:
-        charge.cost = max(at_least, rates.cost(usage_of(charge)))
-        is_firm = charge.has_final_usage and counts_are_firm and rates.is_firm
+        charge.cost = min(max(at_least, rates.cost(usage_of(charge))), _MOST_MONEY)
+        is_firm = charge.has_final_usage and rates.is_firm and not charge.is_providers_estimate
         charge.basis = Basis.COMPUTED if is_firm else Basis.ESTIMATED
-    is_cut = not charge.has_final_usage and charge.provider_cost is None
-    charge.ceiling = max(charge.hold, charge.cost or at_least) if is_cut else None
+    elif charge.provider_cost is not None:
+        firm = Basis.SETTLED if charge.lookup == Lookup.DONE else Basis.REPORTED
+        charge.basis = Basis.ESTIMATED if charge.is_providers_estimate else firm
+    else:
+        charge.cost, charge.basis = (at_least, Basis.ESTIMATED) if at_least else (None, Basis.UNKNOWN)
+    charge.ceiling = _ceiling(charge, rates)
     charge.counted = _counted(charge)
+
+
+def in_dollars(figure: int | None, unit: str, unit_rate: int | None) -> int | None:
+    if figure is None or unit == USD:
+        return figure
+    if unit_rate is None:
+        return None
+    return min((figure * unit_rate + UNITS_PER_USD // 2) // UNITS_PER_USD, _MOST_MONEY)
 
 
 def usage_of(charge: Charge) -> Usage:
@@ -77,12 +96,12 @@ def _at_most(count: int | None, whole: int) -> int | None:
     return None if count is None else min(count, whole)
 
 
-def _provider_dollars(charge: Charge) -> int | None:
-    if charge.provider_cost is None or charge.provider_unit == USD:
-        return charge.provider_cost
-    if charge.unit_rate is None:
+def _ceiling(charge: Charge, rates: Rates | None) -> int | None:
+    if charge.has_final_usage or charge.provider_cost is not None:
         return None
-    return (charge.provider_cost * charge.unit_rate + UNITS_PER_USD // 2) // UNITS_PER_USD
+    # This is the hold, unless the price became known later and replaces the conservative one.
+    bound = worst_case(rates, charge.input_bound, charge.output_cap) if rates else charge.hold
+    return max(bound, charge.cost or 0)
 
 
 def _counted(charge: Charge) -> int:

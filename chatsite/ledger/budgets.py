@@ -10,6 +10,7 @@ from django.db import connection
 from django.db.models import CharField, F, Sum, Value
 from django.db.models.functions import Cast, Concat
 
+from chatsite import rows
 from chatsite.accounts.models import Visitor
 from chatsite.ledger.models import Budget, Charge, Spend
 
@@ -65,13 +66,13 @@ def standings(budgets: list[Budget], spender: Spender, today: date) -> list[Stan
     if not applying:
         return []
     since = min(period_of(budget, today)[0] for budget in applying)
-    sums = Spend.objects.filter(payer__in={payers[each.scope] for each in applying}, day__gte=since)
-    rows = list(sums.values_list("payer", "day", "counted"))
+    wanted = {payers[budget.scope] for budget in applying}
+    sums = rows.values(Spend, ("payer", "day", "counted"), payer__in=wanted, day__gte=since)
     found = []
     for budget in applying:
         start, end = period_of(budget, today)
-        wanted = payers[budget.scope]
-        used = sum(counted for payer, day, counted in rows if payer == wanted and start <= day < end)
+        own = payers[budget.scope]
+        used = sum(counted for payer, day, counted in sums if payer == own and start <= day < end)
         found.append(Standing(budget, used, end))
     return sorted(found, key=lambda standing: standing.left)
 
@@ -95,15 +96,15 @@ def heavy_payers(
 ) -> dict[str, int]:
     """What ended replies count for each payer under a budget who has reached `least`, the heaviest first."""
     start, end = period_of(budget, today)
-    rows = Spend.objects.filter(day__gte=start, day__lt=end)
+    days = Spend.objects.filter(day__gte=start, day__lt=end)
     if budget.scope == Budget.Scope.SITE or budget.visitor_id:
-        rows = rows.filter(payer=Spender(budget.visitor_id, "", None, pretend).payers()[budget.scope])
+        days = days.filter(payer=Spender(budget.visitor_id, "", None, pretend).payers()[budget.scope])
     else:
         kind = Budget.Scope.VISITOR if budget.scope == Budget.Scope.GUEST else budget.scope
-        rows = rows.filter(payer__startswith=f"{_prefix(pretend)}{kind}:")
-        rows = rows if among is None else rows.filter(payer__in=among)
-        rows = rows.exclude(payer__in=_exempt_payers(budget, pretend))
-    sums = rows.values("payer").annotate(spent=Sum(F("counted") - F("held"))).filter(spent__gte=max(least, 1))
+        days = days.filter(payer__startswith=f"{_prefix(pretend)}{kind}:")
+        days = days if among is None else days.filter(payer__in=among)
+        days = days.exclude(payer__in=_exempt_payers(budget, pretend))
+    sums = days.values("payer").annotate(spent=Sum(F("counted") - F("held"))).filter(spent__gte=max(least, 1))
     return dict(sums.order_by("-spent").values_list("payer", "spent")[:limit])
 
 
@@ -112,15 +113,15 @@ def add_spend(spender: Spender, day: date, amount: int, *, held: int = 0) -> Non
     if not (amount or held):
         return
     # The site's row is first, so transactions queue on it and cannot deadlock on the others.
-    rows = [(payer, day.isoformat(), amount, held) for payer in dict.fromkeys(spender.payers().values())]
-    table, marks = Spend._meta.db_table, ", ".join(["(%s, %s, %s, %s)"] * len(rows))
+    values = [(payer, day.isoformat(), amount, held) for payer in dict.fromkeys(spender.payers().values())]
+    table, marks = Spend._meta.db_table, ", ".join(["(%s, %s, %s, %s)"] * len(values))
     with connection.cursor() as cursor:
         # The ORM's upsert can replace a value but not add to it.
         cursor.execute(
             f"INSERT INTO {table} (payer, day, counted, held) VALUES {marks} ON CONFLICT (payer, day) "
             f"DO UPDATE SET counted = {table}.counted + excluded.counted, "
             f"held = {table}.held + excluded.held",
-            list(chain.from_iterable(rows)),
+            list(chain.from_iterable(values)),
         )
 
 

@@ -1,7 +1,7 @@
 """Opens and closes charges. Callers supply the transaction."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -9,9 +9,10 @@ from functools import partial
 from django.db import transaction
 from django.utils import timezone
 
+from chatsite import rows
 from chatsite.catalog.offers import Offer
 from chatsite.ledger import news, tokens
-from chatsite.ledger.appraisal import appraise, appraise_unbilled
+from chatsite.ledger.appraisal import appraise, appraise_unbilled, worst_case
 from chatsite.ledger.budgets import Spender, Standing, add_spend, standings
 from chatsite.ledger.models import Basis, Charge, Interruption, Lookup, Status
 from chatsite.ledger.terms import Terms
@@ -54,17 +55,17 @@ def open_charge(
     assert spender.visitor_id and spender.session_id
     now = timezone.now()
     today = timezone.localdate(now)
-    rates = terms.rates_to_hold(offer)
-    if tightest := next(iter(standings(terms.budgets, spender, today)), None):
-        caps = range(1, cap + 1)
-        affordable = bisect_right(caps, tightest.left, key=lambda each: rates.bound(prompt.most_tokens, each))
-        if affordable < min(cap, FEWEST_OUTPUT_TOKENS):
-            news.refusals.add((tightest, spender.pretend))
-            raise OverBudget(tightest)
-        cap = affordable
-    hold = rates.bound(prompt.most_tokens, cap)
+    calibration, profile = offer.calibration, offer.endpoint.profile
+    # A provider may turn out to add more to a prompt than its profile allows for.
+    input_bound = prompt.most_tokens + max(
+        0, calibration.get("most_hidden", 0) - profile.hidden_prompt_tokens
+    )
+    hold_for = partial(worst_case, terms.rates_to_hold(offer), input_bound)
+    cap = _affordable_cap(cap, hold_for, standings(terms.budgets, spender, today), spender)
+    hold = hold_for(cap)
     add_spend(spender, today, hold, held=hold)
-    return Charge.objects.create(
+    visible = tokens.estimate_prompt(prompt.size, prompt.messages, calibration)
+    charge = Charge(
         created_at=now,
         day=today,
         session_id=spender.session_id,
@@ -76,29 +77,45 @@ def open_charge(
         pretend=offer.pretend,
         hold=hold,
         counted=hold,
-        input_bound=prompt.most_tokens,
+        input_bound=input_bound,
         output_cap=cap,
-        input_estimate=tokens.estimate_prompt(prompt.size, prompt.messages, offer.calibration),
+        input_estimate=visible + tokens.hidden_prompt(calibration),
         text_sizes={"prompt": prompt.size, "messages": prompt.messages},
         prices=vars(offer.rates) if offer.rates else None,
         unit_rate=offer.unit_rate,
-        bills_only_delivered=offer.endpoint.profile.bills_only_delivered,
-        can_be_looked_up=bool(offer.endpoint.profile.lookup),
+        bills_only_delivered=profile.bills_only_delivered,
+        can_be_looked_up=bool(profile.lookup),
         worker=worker,
     )
+    return rows.insert(charge)
+
+
+def _affordable_cap(cap: int, hold_for: Callable[[int], int], found: list[Standing], spender: Spender) -> int:
+    if not found or hold_for(cap) <= found[0].left:
+        return cap
+    least = hold_for(min(cap, FEWEST_OUTPUT_TOKENS))
+    if short := [standing for standing in found if standing.left < least]:
+        for standing in short:
+            news.refusals.add((standing, spender.pretend))
+        # Naming one that resets sooner would promise too much.
+        raise OverBudget(max(short, key=lambda standing: standing.resets_on))
+    return bisect_right(range(1, cap + 1), found[0].left, key=hold_for)
 
 
 @contextmanager
 def revising(charge_id: int) -> Iterator[Charge]:
     """Lock a charge, let the caller change it, then save what changed and move the budgets with it."""
-    charge = Charge.objects.select_for_update().get(pk=charge_id)
+    charge = rows.first(Charge, lock=True, id=charge_id)
+    if charge is None:
+        raise Charge.DoesNotExist(charge_id)
     before = dict(vars(charge))
     yield charge
-    changes = {name: value for name, value in vars(charge).items() if value != before[name]}
-    if changes:
+    changed = {name for name, value in vars(charge).items() if value != before[name]}
+    if changed:
         if before["status"] != Status.STREAMING:
-            changes["revised_at"] = timezone.now()
-        Charge.objects.filter(pk=charge_id).update(**changes, is_rolled_up=False)
+            charge.revised_at = timezone.now()
+        charge.is_rolled_up = False
+        rows.update(charge, sorted({*changed, "revised_at", "is_rolled_up"}))
         has_ended = before["status"] == Status.STREAMING != charge.status
         released = before["counted"] if has_ended else 0
         add_spend(Spender.of(charge), charge.day, charge.counted - before["counted"], held=-released)
@@ -116,7 +133,9 @@ def close_charge(charge_id: int, report: Report) -> Charge:
 def record(charge: Charge, report: Report) -> None:
     outcome = report.outcome
     charge.status, charge.cause = report.status, report.cause
-    charge.detail = outcome.failure.detail if outcome.failure else ""
+    # The provider's words can quote the prompt, and must not outlive a deleted chat.
+    is_deleted = Interruption.DELETED in (charge.stop_request, report.cause)
+    charge.detail = outcome.failure.detail if outcome.failure and not is_deleted else ""
     charge.generation_id, charge.resolved_model = outcome.generation_id, outcome.resolved_model
     charge.first_token_ms, charge.duration_ms = report.first_token_ms, report.duration_ms
     charge.delivered_tokens = report.delivered_tokens

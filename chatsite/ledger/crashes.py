@@ -1,6 +1,7 @@
 """Closes the replies of processes that have died."""
 
 import logging
+import time
 from uuid import uuid4
 
 from django.db import transaction
@@ -34,6 +35,25 @@ class Pulse:
         for (worker_id, _), missed in self._silences.items():
             if missed >= MISSED_BEATS:
                 sweep(worker_id)
+
+    def silent_workers(self) -> set[tuple[str, int | None]]:
+        """The others, each with its count of beats when it was last heard."""
+        return {state for state in self._silences if state[0] != self._worker_id}
+
+
+def sweep_the_dead() -> None:
+    """For a process that does not serve: waits until each worker with a reply has beaten or been swept."""
+    pulse = Pulse(WORKER_ID)
+    try:
+        pulse.beat()
+        busy = set(Charge.objects.filter(status=Status.STREAMING).values_list("worker", flat=True))
+        suspects = {state for state in pulse.silent_workers() if state[0] in busy}
+        while suspects:
+            time.sleep(BEAT_SECONDS)
+            pulse.beat()
+            suspects &= pulse.silent_workers()
+    finally:
+        Worker.objects.filter(pk=WORKER_ID).delete()
 
 
 def sweep(worker_id: str) -> None:

@@ -1,7 +1,24 @@
 """Periodic work, and the seconds between runs."""
 
+import asyncio
+import time
+from datetime import timedelta
+
+from django.conf import settings
+from django.utils import timezone
+
 from chatsite import database
+from chatsite.ledger import alerts, backlog, learning, news
+from chatsite.ledger.budgets import forget_some_spend
 from chatsite.ledger.crashes import BEAT_SECONDS, WORKER_ID, Pulse
+from chatsite.ledger.models import BudgetAlert
+from chatsite.ledger.reconciliation import settle_due
+from chatsite.ledger.terms import current_terms
+
+# Long enough for a send that waits on SQLite's lock to get it.
+_BREATH_SECONDS = 0.1
+_LEISURELY_SECONDS = 2.0
+_LONGEST_PERIOD = timedelta(days=32)
 
 _pulse = Pulse(WORKER_ID)
 
@@ -10,4 +27,52 @@ async def beat() -> None:
     await database.run(_pulse.beat)
 
 
-JOBS = [(beat, BEAT_SECONDS)]
+class Pricing:
+    """Learns from new replies and prices the charges that wait. Hurries only for a model with no price."""
+
+    def __init__(self) -> None:
+        self._revision: str | None = None
+        self._next_look = 0.0
+        self._model_ids: set[int] = set()
+
+    async def keep_up(self) -> None:
+        if not news.unpriced_models and time.monotonic() < self._next_look:
+            return
+        self._next_look = time.monotonic() + _LEISURELY_SECONDS
+        self._model_ids.update(news.unpriced_models.take(), news.priced_models.take())
+        terms = await database.run_aside(current_terms)
+        if terms.revision == self._revision and not self._model_ids:
+            return
+        if terms.revision != self._revision:
+            self._model_ids.update(each.id for each in terms.offers if learning.needs_fit(each.rates))
+        await database.run_aside(learning.learn, self._model_ids)
+        while await database.run_aside(backlog.price_some):
+            await asyncio.sleep(_BREATH_SECONDS)
+        self._revision, self._model_ids = terms.revision, set()
+
+
+async def raise_alerts() -> None:
+    if news.spenders or news.refusals:
+        await database.run_aside(alerts.raise_alerts, set(news.spenders.take()), news.refusals.take())
+
+
+async def send_emails() -> None:
+    if settings.CHATSITE.email:
+        await database.run_aside(alerts.send_emails)
+
+
+async def forget_old_sums() -> None:
+    before = timezone.localdate() - _LONGEST_PERIOD
+    await database.run_aside(BudgetAlert.objects.filter(starts_on__lt=before).delete)
+    while await database.run_aside(forget_some_spend, before):
+        await asyncio.sleep(_BREATH_SECONDS)
+
+
+JOBS = [
+    (beat, BEAT_SECONDS),
+    (Pricing().keep_up, 0.25),
+    (settle_due, 1.0),
+    (raise_alerts, 2.0),
+    (send_emails, 3.0),
+    (forget_old_sums, 3600.0),
+]

@@ -6,7 +6,7 @@ from chatsite.accounts.models import Visitor
 from chatsite.catalog.models import Model, Provider
 from chatsite.catalog.rates import Rates
 from chatsite.fields import MoneyField
-from chatsite.money import UNITS_PER_USD, dollars
+from chatsite.money import UNITS_PER_USD, dollars, exact
 from chatsite.upstream.events import USD
 
 # Charges that wait for a price, and for a unit's rate. Each has an index, used when a query repeats it.
@@ -291,6 +291,17 @@ class Discrepancy(models.Model):
 
     def __str__(self) -> str:
         return self.generation_id
+
+    def billed(self) -> str:
+        return f"{exact(self.provider_cost)} {self.provider_unit}"
+
+    def in_the_ledger(self) -> str:
+        charge = self.charge
+        if charge is None:
+            return "no record here"
+        if charge.provider_cost is None:
+            return f"charge {charge.pk} has no figure from the provider"
+        return f"charge {charge.pk} says {exact(charge.provider_cost)} {charge.provider_unit}"
 
 
 class Worker(models.Model):

@@ -5,6 +5,7 @@ from uuid import uuid4
 
 from django.conf import settings
 
+from chatsite import rows
 from chatsite.catalog.offers import Offer, load_offers
 from chatsite.catalog.rates import Rates
 from chatsite.config import Access
@@ -41,8 +42,8 @@ _cached: Terms | None = None
 def current_terms(*, lock: bool = False) -> Terms:
     """With `lock`, no other transaction can hold money until this one ends."""
     global _cached
-    rows = Controls.objects.select_for_update() if lock else Controls.objects
-    controls = rows.get_or_create(pk=1)[0]
+    while (controls := rows.first(Controls, lock=lock, id=1)) is None:
+        note_change()
     terms = _cached
     if terms is None or not controls.revision or terms.revision != controls.revision:
         fallback = Rates("fallback", controls.fallback_input, controls.fallback_output)

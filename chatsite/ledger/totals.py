@@ -7,6 +7,7 @@ from uuid import UUID
 
 from django.utils.translation import gettext as _
 
+from chatsite import rows
 from chatsite.ledger.models import Basis, Charge, Status
 from chatsite.money import dollars, rounded
 from chatsite.upstream.events import USD
@@ -58,7 +59,8 @@ class Total:
 def session_totals(session_ids: Iterable[UUID]) -> defaultdict[UUID, Total]:
     """Of every reply that has ended, on every branch."""
     totals: defaultdict[UUID, Total] = defaultdict(Total)
-    ended = Charge.objects.filter(session__in=session_ids).exclude(status=Status.STREAMING)
-    for session_id, *figures in ended.values_list("session_id", *FIGURE_FIELDS):
-        totals[session_id].add(*figures)
+    charges = rows.values(Charge, ("session_id", "status", *FIGURE_FIELDS), session__in=session_ids)
+    for session_id, status, *figures in charges:
+        if status != Status.STREAMING:
+            totals[session_id].add(*figures)
     return totals
