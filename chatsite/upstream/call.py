@@ -134,7 +134,8 @@ class Call:
             is_whole = self.outcome.ending is not Ending.FAILED
             return None
         finally:
-            wire.close(linger=is_whole)
+            # Servers often hang up after an error, and a retry must not race that.
+            wire.close(reuse=is_whole)
             if self._error_timer:
                 self._error_timer.cancel()
             if not is_whole:

@@ -103,19 +103,21 @@ async def get_json(endpoint: Endpoint, path: str, params: dict[str, str] | None 
 
 async def _get(endpoint: Endpoint, url: str) -> bytes:
     wire, body = Wire(), bytearray()
+    is_whole = False
     try:
         async with asyncio.timeout(JSON_SECONDS):
             response = await send(wire, endpoint, url)
             if not response.is_success:
                 raise UpstreamError(await read_refusal(wire, response), response.status_code)
             await wire.read(_collector(body, MAX_JSON_BYTES))
+            is_whole = len(body) <= MAX_JSON_BYTES
     except TimeoutError:
         raise UpstreamError(Failure(Cause.TIMEOUT, f"No answer within {JSON_SECONDS} s.")) from None
     except NETWORK_ERRORS as error:
         raise UpstreamError(network_failure(error, wire, endpoint)) from None
     finally:
-        wire.close()
-    if len(body) > MAX_JSON_BYTES:
+        wire.close(reuse=is_whole)
+    if not is_whole:
         raise UpstreamError(Failure(Cause.TOO_LARGE, f"The answer is over {MAX_JSON_BYTES // 2**20} MiB."))
     return bytes(body)
 

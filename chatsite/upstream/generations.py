@@ -46,20 +46,34 @@ async def look_up(endpoint: Endpoint, generation_id: str) -> Usage | None:
 
 
 async def list_generations(endpoint: Endpoint) -> AsyncIterator[Generation]:
-    """Every chat call on a genmux account, each once."""
+    """Every chat call on a genmux account, each once.
+
+    A record whose cost is not understood is yielded without usage, and reported after the last one.
+    """
+    misfit = None
+    async for record in _walk(endpoint):
+        try:
+            usage = _settled_usage(record, endpoint.profile)
+        except UnknownShape as error:
+            usage, misfit = None, error
+        yield Generation(_id_of(record), usage, _moment(record.get("created") or record.get("created_at")))
+    if misfit:
+        raise misfit
+
+
+async def _walk(endpoint: Endpoint) -> AsyncIterator[Json]:
     seen: set[str] = set()
     paging: dict[str, str] = {}
     for _ in range(_MOST_PAGES):
         page = await get_json(endpoint, "/generations", {"capability": "text.chat", **paging})
-        generations = [_read_generation(record, endpoint.profile) for record in _records(page)]
-        seen_before = len(seen)
-        for generation in generations:
-            if generation.id not in seen:
-                seen.add(generation.id)
-                yield generation
-        if not generations or not (paging := _next_page(as_object(page), generations[-1].id, len(seen))):
+        records = {_id_of(record): record for record in _records(page)}
+        new_ids = [each for each in records if each not in seen]
+        seen.update(new_ids)
+        for generation_id in new_ids:
+            yield records[generation_id]
+        if not records or not (paging := _next_page(as_object(page), list(records)[-1], len(seen))):
             return
-        if len(seen) == seen_before:
+        if not new_ids:
             break
     raise UnknownShape("The list of generations has more pages, but its paging is not understood.")
 
@@ -112,12 +126,10 @@ def _records(page: Any) -> list[Json]:
     raise UnknownShape("The list of generations is in a shape that is not understood.")
 
 
-def _read_generation(record: Json, profile: Profile) -> Generation:
-    generation_id = as_name(record.get("id") or record.get("generation_id") or record.get("task_id"))
-    if not generation_id:
-        raise UnknownShape("A record in the list of generations has no id.")
-    created = _moment(record.get("created") or record.get("created_at"))
-    return Generation(generation_id, _settled_usage(record, profile), created)
+def _id_of(record: Json) -> str:
+    if generation_id := as_name(record.get("id") or record.get("generation_id") or record.get("task_id")):
+        return generation_id
+    raise UnknownShape("A record in the list of generations has no id.")
 
 
 def _moment(value: Any) -> datetime | None:

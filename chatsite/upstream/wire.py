@@ -69,17 +69,14 @@ class Wire:
             transport.pause_reading()
             _resume_later(self._loop, transport, seconds)
 
-    def close(self, *, linger: bool = False) -> None:
-        """Drop the connection, unless the response is whole and it has gone back to the pool.
-
-        With `linger`, the body's last bytes get a moment to arrive, so that the connection is reused.
-        """
-        if linger and not self._body_is_whole():
-            self._loop.call_later(_LINGER_SECONDS, self.close)
+    def close(self, *, reuse: bool = False) -> None:
+        """Drop the connection at once. With `reuse`, keep it if the body's last bytes come promptly."""
+        if reuse and not self._body_is_whole():
+            self._loop.call_later(_LINGER_SECONDS, lambda: self.close(reuse=self._body_is_whole()))
             return
         if self.handler is not None and self.handler.wire is self:
             self.handler.wire = None
-            if not self._body_is_whole():
+            if not reuse:
                 self.handler.abort()
         if self.response:
             self.response.close()

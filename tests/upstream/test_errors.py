@@ -210,6 +210,12 @@ async def test_busy_provider_is_retried_after_the_wait_that_it_asks_for():
     assert (result.outcome.ending, result.outcome.failure, result.answer) == (Ending.COMPLETE, None, "a")
 
 
+async def test_retry_never_takes_the_connection_that_carried_the_refusal():
+    async with FakeProvider(error(503, "Busy"), answer("a")) as provider:
+        assert (await call_at(provider.url)).answer == "a"
+    assert provider.connections == 2
+
+
 async def test_retries_run_out():
     result = await play(error(429, "Slow down"))
     assert (result.cause, len(result.requests), result.outcome.may_be_billed) == (

@@ -195,3 +195,12 @@ async def test_creation_time_is_read_in_any_usual_form(created):
 async def test_list_that_is_not_understood_is_reported_and_never_loops(page):
     with pytest.raises(UnknownShape):
         await ask(walk, page)
+
+
+async def test_one_odd_record_is_reported_after_the_others_have_been_listed():
+    listed = []
+    async with FakeProvider(json_reply([{"id": "odd"}, record("b")])) as provider:
+        with pytest.raises(UnknownShape):
+            async for generation in list_generations(endpoint_at(provider.url, "genmux")):
+                listed.append((generation.id, bool(generation.usage)))
+    assert listed == [("odd", False), ("b", True)]
