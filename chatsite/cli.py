@@ -1,16 +1,33 @@
 """The `chatsite` command, which is also manage.py."""
 
 import os
+import re
 import sys
 
 from django.core.management import execute_from_command_line
+from django.db import Error, connection
 
 from chatsite.config import SettingError
 
 
 def main() -> None:
-    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "chatsite.settings")
+    os.environ["DJANGO_SETTINGS_MODULE"] = "chatsite.settings"
+    # The database and its backups hold chats, and may be in a folder that others can read.
+    os.umask(0o077)
     try:
         execute_from_command_line()
     except SettingError as error:
         sys.exit(f"chatsite: {error}")
+    except Error as error:
+        if "--traceback" in sys.argv:
+            raise
+        sys.exit(f"chatsite: {_database_fault(error)}")
+
+
+def _database_fault(error: Error) -> str:
+    cause = str(error).partition("\n")[0]
+    place = connection.settings_dict["NAME"] if connection.vendor == "sqlite" else "in DATABASE_URL"
+    advice = (
+        " Run `migrate` or `serve` first." if re.search("no such table|relation .* not exist", cause) else ""
+    )
+    return f"cannot use the database {place}: {cause}.{advice}"

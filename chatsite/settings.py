@@ -7,7 +7,7 @@ from typing import Any
 from django.http.request import split_domain_port
 
 from chatsite import config
-from chatsite.secret_key import stored_secret_key
+from chatsite.secret_key import secret_key_of
 
 CHATSITE = config.load()
 
@@ -17,7 +17,7 @@ _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 
 try:
     CHATSITE.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    SECRET_KEY = CHATSITE.secret_key or stored_secret_key(CHATSITE.data_dir)
+    SECRET_KEY = secret_key_of(CHATSITE)
 except OSError as error:
     raise config.SettingError(
         f"CHATSITE_DATA_DIR: cannot use {CHATSITE.data_dir}: {error.strerror}"

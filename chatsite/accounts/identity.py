@@ -2,19 +2,23 @@
 
 import secrets
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any
 
 from django.conf import settings
 from django.contrib.auth import get_user
+from django.contrib.auth.models import User
 from django.contrib.auth.views import redirect_to_login
 from django.contrib.sessions.backends.db import SessionStore
+from django.contrib.sessions.models import Session
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
+from django.utils import timezone
 from django.utils.cache import add_never_cache_headers
 from django.utils.crypto import salted_hmac
 
+from chatsite import rows
 from chatsite.accounts.addresses import subscriber_of
 from chatsite.accounts.models import Visitor, digest
 from chatsite.config import Access
@@ -33,11 +37,15 @@ class Caller:
     address: str = ""
     """A keyed hash of a guest's network address; empty for a user."""
     user_id: int | None = None
-    session_key: str = ""
+    session_key: str = field(default="", repr=False)
+    password_hash: str = field(default="", repr=False)
 
     def is_current(self) -> bool:
-        """False once the sign-in behind this caller has ended."""
-        return self.user_id is None or _user_id_in(self.session_key) == self.user_id
+        """False once the sign-in behind this caller has ended. Every send asks, so it avoids the ORM."""
+        return self.user_id is None or (
+            rows.exists(Session, session_key=self.session_key, expire_date__gte=timezone.now())
+            and rows.exists(User, id=self.user_id, is_active=True, password=self.password_hash)
+        )
 
     def find_visitor(self) -> Visitor | None:
         return Visitor.objects.filter(key=self.key).first()
@@ -50,8 +58,8 @@ def identify(request: HttpRequest) -> Caller | None:
     """Reads the database only for a request that carries a sign-in."""
     access = settings.CHATSITE.access
     session_key = request.COOKIES.get(settings.SESSION_COOKIE_NAME)
-    if access is not Access.LOCAL and session_key and (user_id := _user_id_in(session_key)):
-        return Caller(user_key(user_id), user_id=user_id, session_key=session_key)
+    if access is not Access.LOCAL and session_key and (user := _user_of(session_key)):
+        return Caller(user_key(user.pk), "", user.pk, session_key, user.password)
     if access is not Access.ACCOUNTS and (cookie := request.COOKIES.get(COOKIE_NAME)):
         return Caller(guest_key(cookie), _address_key(request))
     return None
@@ -91,11 +99,11 @@ def for_visitors(view: View) -> View:
     return wrapper
 
 
-def _user_id_in(session_key: str) -> int | None:
-    # A new store each time: a cached session would not notice a sign-out.
+def _user_of(session_key: str) -> User | None:
     request = HttpRequest()
     request.session = SessionStore(session_key)
-    return get_user(request).pk
+    user = get_user(request)
+    return user if isinstance(user, User) else None
 
 
 def _address_key(request: HttpRequest) -> str:
