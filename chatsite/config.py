@@ -17,11 +17,12 @@ from tzlocal import get_localzone_name
 from chatsite.environment import SettingError as SettingError
 from chatsite.environment import parse_variables, read_variables
 from chatsite.money import parse_amount
-from chatsite.upstream.endpoint import Endpoint, clean_api_key, clean_base_url, is_loopback
+from chatsite.upstream.endpoint import Endpoint, clean_api_key, clean_base_url
 from chatsite.upstream.profiles import Protocol, profile_for_url, profile_named
 
 Values = Mapping[str, Any]
 
+LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
 _LARGEST_COUNT = 10_000_000
 _OF_A_PROVIDER = ("PROFILE", "API_KEY", "MODEL", "PRICE_INPUT", "UNIT_RATE")
 
@@ -178,7 +179,7 @@ def _origin(text: str) -> str:
         raise ValueError("give one address, such as https://chat.example.com")
     if url.path.strip("/") or url.query or url.fragment:
         raise ValueError("the site must be at the root of its host, so leave out the path")
-    if url.scheme == "http" and not is_loopback(host):
+    if url.scheme == "http" and host not in LOOPBACK_HOSTS:
         raise ValueError("a public address needs https://; http:// is only for trying it on localhost")
     port = "" if url.port in (None, 443 if url.scheme == "https" else 80) else f":{url.port}"
     return f"{url.scheme}://{f'[{host}]' if ':' in host else host}{port}"

@@ -18,7 +18,7 @@ def secret_key_of(config: Config) -> str:
         source = "CHATSITE_SECRET_KEY" if config.secret_key else config.data_dir / "secret_key"
         raise SettingError(
             f"{source} is too short for a public site: it has {len(key)} characters and needs "
-            f"{SHORTEST_PUBLIC_KEY}. Make one with `openssl rand -hex 32`, or remove it to have one generated."
+            f"{SHORTEST_PUBLIC_KEY}. Make one with `openssl rand -hex 32`, or remove it to get a new one."
         )
     return key
 

@@ -1,0 +1,227 @@
+"""Settings as people type and save them, and what the commands say about bad ones."""
+
+import re
+import stat
+import subprocess
+import sys
+from ipaddress import ip_network
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from chatsite import config
+from chatsite.config import Access, SettingError
+from chatsite.money import parse_amount
+from tests.support.services import free_port
+from tests.support.site import ROOT, Site
+
+PROVIDER = {"CHATSITE_BASE_URL": "https://llm.example.com/v1", "CHATSITE_MODEL": "m"}
+PUBLIC = {"CHATSITE_PUBLIC_URL": "https://chat.example.com"}
+
+
+@pytest.fixture
+def load_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def load(content):
+        (tmp_path / ".env").write_bytes(content if isinstance(content, bytes) else content.encode())
+        return config.load()
+
+    return load
+
+
+@pytest.mark.parametrize(
+    ("settings", "access", "cap"),
+    [
+        ({}, Access.LOCAL, 4096),
+        (PUBLIC, Access.ACCOUNTS, 4096),
+        (PUBLIC | {"CHATSITE_ACCESS": "Guests"}, Access.GUESTS, 1024),
+    ],
+)
+def test_access_follows_the_public_url(settings, access, cap):
+    parsed = config.parse(settings)
+    assert (parsed.access, parsed.max_output_tokens, parsed.trusted_proxies) == (access, cap, ())
+
+
+@pytest.mark.parametrize(
+    ("typed", "origin"),
+    [
+        ("HTTPS://Chat.Example.com/", "https://chat.example.com"),
+        (' "https://chat.example.com:443" ', "https://chat.example.com"),
+        ("“https://chat.example.com:8443/”", "https://chat.example.com:8443"),
+        ("https://bücher.example", "https://xn--bcher-kva.example"),
+        ("http://localhost:80", "http://localhost"),
+        ("http://[::1]:8000", "http://[::1]:8000"),
+    ],
+)
+def test_public_url_is_spelt_as_a_browser_spells_its_origin(typed, origin):
+    assert config.parse({"CHATSITE_PUBLIC_URL": typed}).public_url == origin
+
+
+def test_proxies_take_any_usual_separator():
+    parsed = config.parse({"CHATSITE_TRUSTED_PROXIES": "127.0.0.1, 10.1.2.3/8;::1 fd00::/8,"})
+    assert parsed.trusted_proxies == tuple(map(ip_network, ["127.0.0.1", "10.0.0.0/8", "::1", "fd00::/8"]))
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"CHATSITE_PUBLIC_URL": "chat.example.com"}, "CHATSITE_PUBLIC_URL.*must start with https://"),
+        ({"CHATSITE_PUBLIC_URL": "http://chat.example.com"}, "needs https://"),
+        ({"CHATSITE_PUBLIC_URL": "https://example.com/chat"}, "leave out the path"),
+        ({"CHATSITE_PUBLIC_URL": "https://*"}, "one address"),
+        ({"CHATSITE_PUBLIC_URL": "https://a.example,b.example"}, "one address"),
+        ({"CHATSITE_PUBLIC_URL": "https://example.com:99999"}, "port is not valid"),
+        ({"CHATSITE_ACCESS": "guests"}, "needs CHATSITE_PUBLIC_URL"),
+        (PUBLIC | {"CHATSITE_ACCESS": "open"}, "not one of accounts, guests"),
+        ({"CHATSITE_TRUSTED_PROXIES": "nginx"}, "CHATSITE_TRUSTED_PROXIES: 'nginx'"),
+        ({"CHATSITE_TRUSTED_PROXIES": "0.0.0.0/0"}, "trusting every address"),
+        ({"CHATSITE_DAILY_BUDGET": "1,50"}, "CHATSITE_DAILY_BUDGET.*comma"),
+        ({"CHATSITE_DAILY_BUDGET": "-1"}, "zero or more"),
+        ({"CHATSITE_MAX_OUTPUT_TOKENS": "0"}, "whole number from 1"),
+        ({"CHATSITE_TIME_ZONE": "Mars/Olympus"}, "not a time zone"),
+        ({"CHATSITE_DATA_DIR": "~nobody-of-this-name/data"}, "CHATSITE_DATA_DIR: cannot use"),
+        ({"CHATSITE_API_KEY": "sk-1"}, "CHATSITE_API_KEY needs CHATSITE_BASE_URL"),
+        ({"CHATSITE_UNIT_RATE": "1"}, "CHATSITE_UNIT_RATE needs CHATSITE_BASE_URL"),
+        ({"CHATSITE_BASE_URL": "https://llm.example.com"}, "CHATSITE_MODEL is missing"),
+        (PROVIDER | {"CHATSITE_PRICE_INPUT": "1"}, "set both"),
+        ({"DATABASE_URL": "mysql://host/db"}, "must start with postgres://"),
+        ({"DATABASE_URL": "postgres://user@host"}, "database's name"),
+        ({"DATABASE_URL": "sqlite://"}, "name a file"),
+        ({"REDIS_URL": "redis://host:port"}, "REDIS_URL.*port is not valid"),
+        ({"CHATSITE_DAILY_BUGDET": "5"}, "not a setting. Did you mean CHATSITE_DAILY_BUDGET"),
+        ({"CHATSITE_BUDGET": "5"}, "Did you mean CHATSITE_DAILY_BUDGET"),
+        ({"CHATSITE_DATABASE_URL": "postgres://host/db"}, "Did you mean DATABASE_URL"),
+        ({"CHATSITE_PORT": "9000"}, "serve --port"),
+        ({"CHATSITE_XYZZY": "1"}, "CHATSITE_XYZZY is not a setting"),
+    ],
+)
+def test_bad_setting_is_refused_with_its_cause(settings, message):
+    with pytest.raises(SettingError, match=message):
+        config.parse(settings)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"DATABASE_URL": "postgres://user:hunter2/x@host/db"},
+        {"REDIS_URL": "http://:hunter2@host"},
+        {"CHATSITE_EMAIL_URL": "smtp://user:hunter2#@host"},
+        {"CHATSITE_APIKEY": "hunter2"},
+        PROVIDER | {"CHATSITE_API_KEY": "hunter2 hunter2"},
+    ],
+)
+def test_refusal_never_quotes_a_secret(settings):
+    with pytest.raises(SettingError) as refusal:
+        config.parse(settings)
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_variables_that_kubernetes_adds_are_not_misspellings():
+    added = {
+        "CHATSITE_PORT": "tcp://10.0.0.1:8000",
+        "CHATSITE_PORT_8000_TCP_ADDR": "10.0.0.1",
+        "CHATSITE_REDIS_SERVICE_HOST": "10.0.0.2",
+    }
+    assert config.parse(added) == config.parse({})
+
+
+@given(
+    st.sampled_from(sorted(config.VARIABLES.keys() - {"CHATSITE_TIME_ZONE"})),
+    st.sampled_from(["", "https://", "postgres://", "sqlite:///", "redis://", "smtp://", "~"]),
+    st.text() | st.text("a1:/@[].,?=%#-"),
+)
+def test_any_value_is_taken_or_refused_by_name(name, start, rest):
+    try:
+        config.parse(PUBLIC | PROVIDER | {name: start + rest})
+    except SettingError as refusal:
+        assert name in str(refusal)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\ufeffCHATSITE_DAILY_BUDGET=2.50\r\nOTHER_PROGRAM=1\r\n",
+        "# Money\n\nexport chatsite_daily_budget = '$2.5'  # a day",
+        "OTHER=1\rCHATSITE_DAILY_BUDGET=2.50 USD\r",
+    ],
+)
+def test_env_file_is_read_as_people_save_it(load_file, content):
+    assert load_file(content).daily_budget == parse_amount("2.50")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("A=1\n\nCHATSITE_DAILY_BUDGET: 5", "line 3: write it as NAME=value"),
+        ("CHATSITE_DAILY_BUDGET", "line 1"),
+        ("set CHATSITE_DAILY_BUDGET=5", "line 1"),
+        ("$env:CHATSITE_DAILY_BUDGET=5", "line 1"),
+        ('CHATSITE_DAILY_BUDGET="5', "line 1"),
+        ("CHATSTIE_DAILY_BUDGET=5", "Did you mean CHATSITE_DAILY_BUDGET"),
+        ("chatsite-daily-budget=5", "Did you mean CHATSITE_DAILY_BUDGET"),
+        ('CHATSITE_LOCAL_MODEL="C:\\new\\a.gguf"', "backslash inside double quotes"),
+        ("CHATSITE_DAILY_BUDGET=5".encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_no_line_of_the_env_file_is_skipped_in_silence(load_file, content, message):
+    with pytest.raises(SettingError, match=message):
+        load_file(content)
+
+
+def test_environment_wins_over_the_file(load_file, monkeypatch):
+    monkeypatch.setenv("CHATSITE_MAX_STREAMS", "7")
+    assert load_file("chatsite_max_streams=9").max_streams == 7
+
+
+def test_every_variable_and_command_is_documented():
+    manual = (ROOT / "docs/configuration.md").read_text("utf-8")
+    assert set(re.findall(r"CHATSITE_\w+|\b(?:DATABASE|REDIS)_URL", manual)) == set(config.VARIABLES)
+    commands = [path.stem for path in ROOT.glob("chatsite/*/management/commands/[a-z]*.py")]
+    assert [command for command in commands if f"`{command}" not in manual] == []
+
+
+@pytest.mark.parametrize("command", ["serve", "export_costs", "check", "help"])
+def test_every_command_names_a_bad_setting_in_one_line(tmp_path, command):
+    result = Site(tmp_path, CHATSITE_DAILY_BUDGET="lots").manage(command, check=False)
+    assert result.returncode == 1
+    assert re.fullmatch(r"chatsite: CHATSITE_DAILY_BUDGET: 'lots' is not an amount.*\n", result.stderr)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        (PUBLIC | {"CHATSITE_SECRET_KEY": "changeme"}, "CHATSITE_SECRET_KEY is too short"),
+        ({"CHATSITE_DATA_DIR": sys.executable}, "CHATSITE_DATA_DIR: cannot use"),
+        ({"DATABASE_URL": "sqlite:////no/such/folder/db"}, "/no/such/folder/db: unable to open"),
+        ({"DATABASE_URL": f"postgres://me:hunter2@127.0.0.1:{free_port()}/db"}, "DATABASE_URL"),
+        ({}, "Run `migrate` or `serve` first"),
+    ],
+    ids=["short key", "data directory", "sqlite", "postgres", "not migrated"],
+)
+def test_unusable_place_or_key_is_explained_without_a_traceback(tmp_path, settings, message):
+    result = Site(tmp_path, **settings).manage("clearsessions", check=False)
+    assert result.returncode == 1
+    assert message in result.stderr.splitlines()[-1]
+    assert "Traceback" not in result.stderr and "hunter2" not in result.stderr
+
+
+def test_public_url_alone_passes_the_deployment_checks(tmp_path):
+    result = Site(tmp_path, **PUBLIC).manage("check", "--deploy", "--fail-level", "WARNING")
+    assert "no issues" in result.stdout
+
+
+def test_files_are_private_even_in_a_folder_that_is_not(tmp_path):
+    (data := tmp_path / "data").mkdir(mode=0o755)
+    with Site(tmp_path):
+        modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in data.iterdir()}
+    assert {"secret_key", "chatsite.sqlite3"} <= modes.keys()
+    assert [name for name, mode in modes.items() if mode & 0o077] == []
+
+
+def test_processes_that_start_together_agree_on_one_key(tmp_path):
+    arguments = Site(tmp_path)._command("diffsettings")
+    starts = [subprocess.Popen(**arguments, stdout=subprocess.PIPE, text=True) for _ in range(3)]
+    keys = {re.search(r"\nSECRET_KEY = '(.+)'", start.communicate()[0])[1] for start in starts}
+    assert keys == {(tmp_path / "data/secret_key").read_text()}
