@@ -1,4 +1,4 @@
-"""What every HTTP request and socket handshake passes before anything else sees it."""
+"""What every socket handshake and HTTP request passes first, bar the probes that `serve` answers itself."""
 
 import logging
 from collections.abc import Awaitable, Callable
@@ -17,8 +17,6 @@ Scope = dict[str, Any]
 Headers = dict[bytes, str]
 Application = Callable[[Any, Any, Any], Awaitable[None]]
 
-# Monitors ask for these at a machine's own address, without TLS.
-_PROBES = ("/healthz", "/metrics")
 _PROXY_HEADERS = (b"forwarded", b"via", b"x-forwarded-", b"x-real-ip", b"cf-connecting-ip", b"true-client-ip")
 _GO_PUBLIC = "To serve other people, set CHATSITE_PUBLIC_URL to the address that they will open."
 
@@ -47,13 +45,9 @@ class Gate:
 def admit(scope: Scope) -> Scope:
     # Daphne takes the root path from a header that any client can send.
     scope = {**scope, "root_path": ""}
-    is_probe = scope["type"] == "http" and scope["path"] in _PROBES
-    if is_probe:
-        others = [header for header in scope["headers"] if header[0] != b"host"]
-        scope["headers"] = [*others, (b"host", settings.ALLOWED_HOSTS[0].encode())]
     headers, peer = _joined(scope["headers"]), parse_address(scope["client"][0])
     if settings.CHATSITE.public_url:
-        scope |= _as_forwarded(peer, headers, is_probe=is_probe)
+        scope |= _as_forwarded(peer, headers)
     else:
         _check_local(peer, headers)
     if scope["type"] == "http":
@@ -97,7 +91,7 @@ def _check_host(headers: Headers) -> None:
     raise Refused(400, f"chatsite is in local mode, and this request's Host is not localhost. {_GO_PUBLIC}")
 
 
-def _as_forwarded(peer: Address, headers: Headers, *, is_probe: bool) -> Scope:
+def _as_forwarded(peer: Address, headers: Headers) -> Scope:
     proxies = settings.CHATSITE.trusted_proxies
     # Unless a trusted proxy says otherwise, TLS ended in front of us: a redirect would only come back here.
     scheme = "https" if settings.SECURE_SSL_REDIRECT else "http"
@@ -105,7 +99,7 @@ def _as_forwarded(peer: Address, headers: Headers, *, is_probe: bool) -> Scope:
         if b"x-forwarded-for" in headers and not peer.is_global:
             _warn_once_of_untrusted_proxy()
         return {"scheme": scheme}
-    if not is_probe and headers.get(b"x-forwarded-proto", "").partition(",")[0].strip().lower() == "http":
+    if headers.get(b"x-forwarded-proto", "").partition(",")[0].strip().lower() == "http":
         scheme = "http"
     client = client_behind(peer, headers.get(b"x-forwarded-for", ""), proxies)
     return {"scheme": scheme, "client": (str(client), 0)}

@@ -41,7 +41,7 @@ def assert_spent(site, dollars):
 def test_default_budgets_hold_for_a_guest_an_address_and_the_site(new_site, gateway):
     site = new_site(**public_settings() | provider_settings(gateway) | DEAR)
     assert "your daily guest budget ($0.10)" in spend_until_refused(site, "2001:db8::1")
-    assert gateway.requests()[0]["max_completion_tokens"] == 1024
+    assert site.charges()[0]["output_cap"] == 1024
     assert_spent(site, "0.10")
 
     # Each has cleared the cookie, taken another address in the /64, and claims to come from elsewhere.
