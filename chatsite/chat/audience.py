@@ -8,7 +8,7 @@ from django.conf import settings
 
 
 class Listener(Protocol):
-    def deliver(self, frame: str) -> None: ...
+    def deliver(self, frame: bytes) -> None: ...
 
 
 class Audience:
@@ -19,7 +19,7 @@ class Audience:
         self._on_empty = on_empty
         self._grace: asyncio.TimerHandle | None = None
 
-    def tell(self, frame: str) -> None:
+    def tell(self, frame: bytes) -> None:
         for listener in self.listeners:
             listener.deliver(frame)
 

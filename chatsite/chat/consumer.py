@@ -1,14 +1,12 @@
-"""The socket: turns frames into calls on the hub, and sends what the hub delivers."""
+"""The socket: turns frames into calls on the hub."""
 
-import asyncio
-import contextlib
 from typing import Any
 
-from autobahn.exception import Disconnected
 from channels.consumer import get_handler_name
 from channels.exceptions import StopConsumer
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from django.db import Error
 from django.utils import translation
 from django.utils.translation import gettext as _
@@ -20,7 +18,7 @@ from chatsite.chat import frames, limits
 from chatsite.chat.frames import Frame, Refusal
 from chatsite.chat.hub import hub
 from chatsite.chat.opening import signed_out
-from chatsite.chat.tabs import Tab
+from chatsite.chat.tabs import Socket, Tab
 from chatsite.config import Access
 
 # A closed tab, a reload or a navigation. Any other code is a drop, from which the page may return.
@@ -31,11 +29,9 @@ _UNAVAILABLE = 4503
 
 
 class ChatConsumer(AsyncWebsocketConsumer):
-    # The hub has one channel for the whole process, so a socket needs none and outlives a Redis outage.
-    channel_layer_alias = ""
+    """It has no channel: the hub has one for the whole process, so sockets outlive a Redis outage."""
 
     _tab: Tab | None = None
-    _writer: asyncio.Task[None] | None = None
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         self.scope, self.base_send = scope, send
@@ -48,15 +44,13 @@ class ChatConsumer(AsyncWebsocketConsumer):
         finally:
             if self._tab:
                 hub.leave(self._tab, may_return=True)
-            if self._writer:
-                self._writer.cancel()
 
     async def dispatch(self, message: Any) -> None:
         """Channels' own first waits for a thread that every socket shares, which would delay a Stop."""
         await getattr(self, get_handler_name(message))(message)
 
     async def connect(self) -> None:
-        request = request_of(self.scope)
+        socket, request = _socket_of(self.scope), request_of(self.scope)
         language = translation.get_language_from_request(request)
         translation.activate(language)
         await self.accept()
@@ -64,15 +58,14 @@ class ChatConsumer(AsyncWebsocketConsumer):
             has_sign_in = settings.SESSION_COOKIE_NAME in request.COOKIES
             caller = _admitted(await database.run(identify, request) if has_sign_in else identify(request))
         except Refusal as refusal:
-            await self.send(refusal.frame())
+            socket.send_text(refusal.frame())
             await self.close(_REFUSED)
             return
         except Error:
             await self.close(_UNAVAILABLE)
             return
-        self._tab, self._rate = Tab(caller, language), limits.FrameRate()
+        self._tab, self._rate = Tab(socket, caller, language), limits.FrameRate()
         hub.tabs.add(self._tab)
-        self._writer = asyncio.create_task(self._write(self._tab))
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         tab = self._tab
@@ -81,7 +74,7 @@ class ChatConsumer(AsyncWebsocketConsumer):
         if not self._rate.allows(len(text_data or bytes_data or "")):
             message = _("Too many frames: the limit is %(limit)s a second.")
             tab.deliver(Refusal("too_fast", message % {"limit": limits.FRAMES_PER_SECOND}).frame())
-            tab.close(_TOO_FAST)
+            tab.socket.close(_TOO_FAST)
             hub.leave(tab, may_return=False)
             return
         frame: Frame = {}
@@ -96,11 +89,12 @@ class ChatConsumer(AsyncWebsocketConsumer):
             hub.leave(self._tab, may_return=message.get("code") not in _CLEAN_CLOSES)
         raise StopConsumer
 
-    async def _write(self, tab: Tab) -> None:
-        with contextlib.suppress(Disconnected):
-            while isinstance(item := await tab.outbox.get(), str):
-                await self.send(item)
-            await self.close(item)
+
+def _socket_of(scope: Any) -> Socket:
+    socket: Socket | None = scope.get("extensions", {}).get("chatsite.socket")
+    if socket is None:
+        raise ImproperlyConfigured("Start the site with `chatsite serve`, which also runs the ledger's jobs.")
+    return socket
 
 
 def _admitted(caller: Caller | None) -> Caller:
@@ -123,6 +117,6 @@ def _obey(tab: Tab, frame: Frame) -> None:
         case "watch":
             hub.watch(tab, frames.optional_uuid(frame, "chat"))
         case "ping":
-            tab.deliver('{"type":"pong"}')
+            tab.deliver(b'{"type":"pong"}')
         case _:
             raise Refusal("unknown_type", _("Unknown frame type: it must be send, stop, watch or ping."))

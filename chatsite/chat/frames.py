@@ -21,7 +21,7 @@ class Refusal(Exception):
         super().__init__(message)
         self.code = code
 
-    def frame(self, chat: object = None, id: object = None) -> str:
+    def frame(self, chat: object = None, id: object = None) -> bytes:
         return encode({"type": "error", "code": self.code, "message": str(self), "chat": chat, "id": id})
 
 
@@ -40,8 +40,8 @@ class Order:
     max_tokens: int | None = None
 
 
-def encode(frame: Frame) -> str:
-    return orjson.dumps(frame).decode()
+def encode(frame: Frame) -> bytes:
+    return orjson.dumps(frame)
 
 
 def decode(text: str | None) -> Frame:

@@ -177,7 +177,7 @@ class Hub:
     async def _dismiss_if_outdated(self, tab: Tab) -> None:
         if tab.caller.user_id is None or not await database.run(tab.caller.is_current):
             self.leave(tab, may_return=False)
-            tab.close(RECONNECT)
+            tab.socket.close(RECONNECT)
 
     def _hear(self, worker: str, message: Message) -> None:
         match message["kind"]:

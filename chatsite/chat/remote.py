@@ -34,7 +34,7 @@ class StandIn:
     reply: Reply
     renewed_at: float = 0.0
 
-    def deliver(self, frame: str) -> None:
+    def deliver(self, frame: bytes) -> None:
         is_last = self.reply.closed.is_set()
         self.peers.send(self.worker, "frame", tab=self.tab, id=str(self.reply.id), frame=frame, last=is_last)
 
@@ -87,7 +87,7 @@ class Following:
         for id in self._followed.pop(tab.id, ()):
             self._peers.send(EVERYONE, "leave", tab=tab.id, id=id, may_return=may_return)
 
-    def pass_on(self, tab_id: str, id: str, frame: str, *, is_last: bool) -> None:
+    def pass_on(self, tab_id: str, id: str, frame: bytes, *, is_last: bool) -> None:
         followed = self._followed.get(tab_id, {})
         if id in followed:
             followed[id][0].deliver(frame)
@@ -117,7 +117,7 @@ class Following:
         self._peers.send(EVERYONE, "listen", **fields, from_start=from_start)
 
 
-def _endings(followed: list[tuple[Tab, UUID, str]]) -> list[tuple[str, str, str]]:
+def _endings(followed: list[tuple[Tab, UUID, str]]) -> list[tuple[str, str, bytes]]:
     stored = Turn.objects.filter(key__in={id for _, _, id in followed}).select_related("charge")
     turns = {str(turn.key): turn for turn in stored.defer("prompt", "answer", "reasoning")}
     endings = []

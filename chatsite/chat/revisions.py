@@ -27,7 +27,7 @@ class Revisions:
                 tab.deliver(frame)
         self._since = now
 
-    def _frames(self, pages: dict[str, list[Tab]]) -> list[tuple[Tab, str]]:
+    def _frames(self, pages: dict[str, list[Tab]]) -> list[tuple[Tab, bytes]]:
         revised = Turn.objects.filter(charge__revised_at__gt=self._since - _OVERLAP)
         rows = list(revised.values_list("pk", "charge__revised_at", "charge__visitor__key"))
         frames = []

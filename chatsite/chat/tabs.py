@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 from uuid import UUID, uuid4
 
 from chatsite.accounts.identity import Caller
@@ -13,26 +13,31 @@ if TYPE_CHECKING:
     from chatsite.chat.reply import Reply
 
 
+class Socket(Protocol):
+    """What our Daphne subclass offers beside ASGI's send, so that a delta needs no task to carry it."""
+
+    def send_text(self, payload: bytes, /) -> None: ...
+
+    def close(self, code: int, /) -> None: ...
+
+
 class Tab:
-    """One socket. Frames wait in its outbox, so that delivering one never has to await."""
+    """One socket, and what it listens to."""
 
-    __slots__ = ("caller", "id", "is_open", "language", "outbox", "replies", "showing", "stopping")
+    __slots__ = ("caller", "id", "is_open", "language", "replies", "showing", "socket", "stopping")
 
-    def __init__(self, caller: Caller, language: str) -> None:
+    def __init__(self, socket: Socket, caller: Caller, language: str) -> None:
         self.id = uuid4().hex
         self.caller = caller
         self.language = language
-        self.outbox: asyncio.Queue[str | int] = asyncio.Queue()
+        self.socket = socket
         self.replies: set[Reply] = set()
         self.showing: UUID | None = None
         self.stopping: asyncio.Task[None] | None = None
         self.is_open = True
 
-    def deliver(self, frame: str) -> None:
-        self.outbox.put_nowait(frame)
-
-    def close(self, code: int) -> None:
-        self.outbox.put_nowait(code)
+    def deliver(self, frame: bytes) -> None:
+        self.socket.send_text(frame)
 
 
 class Tabs:

@@ -27,6 +27,10 @@ from tests.upstream.fake_provider import DONE, HANG, FakeProvider, answer, delta
 pytestmark = pytest.mark.django_db(transaction=True)
 
 
+class Recorder(asyncio.Queue):
+    send_text = asyncio.Queue.put_nowait
+
+
 async def hub_on(provider):
     endpoint = Endpoint(provider.url, "sk-key", PROFILES["xark"])
     await database.run(apply_first_provider, FirstProvider(endpoint, "m", 10**10, 10**10, None))
@@ -35,14 +39,14 @@ async def hub_on(provider):
 
 def send(hub, chat=None, tab=None):
     if not tab:
-        hub.tabs.add(tab := Tab(Caller("guest"), "en"))
+        hub.tabs.add(tab := Tab(Recorder(), Caller("guest"), "en"))
     order = Order(chat or uuid.uuid4(), uuid.uuid4(), "Hi")
     hub.send(tab, order)
     return tab, order.chat
 
 
 async def next_frame(tab, *kinds):
-    while (frame := json.loads(await tab.outbox.get()))["type"] not in kinds:
+    while (frame := json.loads(await tab.socket.get()))["type"] not in kinds:
         pass
     return frame
 
