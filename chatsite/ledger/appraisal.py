@@ -11,9 +11,12 @@ _MOST_TOKENS = 2**31 - 1
 _MOST_MONEY = to_units(LARGEST_AMOUNT)
 
 
-def worst_case(rates: Rates, input_tokens: int, output_tokens: int) -> int:
-    is_guess = rates.source in (PriceSource.LIBRARY, PriceSource.FITTED)
-    return min(rates.bound(input_tokens, output_tokens) * (GUESS_MARGIN if is_guess else 1), _MOST_MONEY)
+def with_margin(rates: Rates) -> Rates:
+    """The rates to make a hold or a ceiling from."""
+    if rates.source not in (PriceSource.LIBRARY, PriceSource.FITTED):
+        return rates
+    amounts = {name: each * GUESS_MARGIN for name, each in vars(rates).items() if isinstance(each, int)}
+    return Rates(**vars(rates) | amounts)
 
 
 def appraise_unbilled(charge: Charge) -> None:
@@ -100,7 +103,7 @@ def _ceiling(charge: Charge, rates: Rates | None) -> int | None:
     if charge.has_final_usage or charge.provider_cost is not None:
         return None
     # This is the hold, unless the price became known later and replaces the conservative one.
-    bound = worst_case(rates, charge.input_bound, charge.output_cap) if rates else charge.hold
+    bound = with_margin(rates).bound(charge.input_bound, charge.output_cap) if rates else charge.hold
     return max(bound, charge.cost or 0)
 
 

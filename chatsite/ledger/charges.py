@@ -12,7 +12,7 @@ from django.utils import timezone
 from chatsite import rows
 from chatsite.catalog.offers import Offer
 from chatsite.ledger import news, tokens
-from chatsite.ledger.appraisal import appraise, appraise_unbilled, worst_case
+from chatsite.ledger.appraisal import appraise, appraise_unbilled
 from chatsite.ledger.budgets import Spender, Standing, add_spend, standings
 from chatsite.ledger.models import Basis, Charge, Interruption, Lookup, Status
 from chatsite.ledger.terms import Terms
@@ -60,7 +60,7 @@ def open_charge(
     input_bound = prompt.most_tokens + max(
         0, calibration.get("most_hidden", 0) - profile.hidden_prompt_tokens
     )
-    hold_for = partial(worst_case, terms.rates_to_hold(offer), input_bound)
+    hold_for = partial(terms.rates_to_hold(offer).bound, input_bound)
     cap = _affordable_cap(cap, hold_for, standings(terms.budgets, spender, today), spender)
     hold = hold_for(cap)
     add_spend(spender, today, hold, held=hold)

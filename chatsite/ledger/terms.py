@@ -9,6 +9,7 @@ from chatsite import rows
 from chatsite.catalog.offers import Offer, load_offers
 from chatsite.catalog.rates import Rates
 from chatsite.config import Access
+from chatsite.ledger.appraisal import with_margin
 from chatsite.ledger.models import Budget, Controls
 from chatsite.money import parse_amount
 
@@ -33,7 +34,7 @@ class Terms:
         return next((offer for offer in ready if model_id in (None, offer.id)), None)
 
     def rates_to_hold(self, offer: Offer) -> Rates:
-        return offer.rates or self.fallback
+        return with_margin(offer.rates) if offer.rates else self.fallback
 
 
 _cached: Terms | None = None
