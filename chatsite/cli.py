@@ -8,12 +8,15 @@ from django.core.management import execute_from_command_line
 from django.db import Error, connection
 
 from chatsite.config import SettingError
+from chatsite.server import process
 
 
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "chatsite.settings"
     # The database and its backups hold chats, and may be in a folder that others can read.
     os.umask(0o077)
+    if sys.argv[1:2] == ["serve"]:
+        process.prepare()
     try:
         execute_from_command_line()
     except SettingError as error:

@@ -35,6 +35,7 @@ class InvitationAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     list_display = ["note", "group", "is_operator", "invited_by", "expires_at"]
     list_select_related = ["group", "invited_by"]
     ordering = ["-expires_at"]
+    radio_fields = {"group": admin.VERTICAL}
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Invitation]:
         return invitations.usable().order_by(*self.ordering)

@@ -23,6 +23,10 @@ class _Brief(forms.BaseForm):
             is_new_password = name.endswith("password1")
             field.help_text = _("At least 10 characters, and not a common one.") if is_new_password else ""
 
+    def validate_password_for_user(self, user: User, password_field_name: str = "password2") -> None:
+        """Django reports a weak password under its confirmation."""
+        super().validate_password_for_user(user, password_field_name.replace("2", "1"))  # type: ignore[misc]
+
 
 class SignInForm(_Brief, AuthenticationForm):
     error_messages = AuthenticationForm.error_messages | {
@@ -38,6 +42,15 @@ class SignInForm(_Brief, AuthenticationForm):
 
 class JoinForm(_Brief, UserCreationForm):  # type: ignore[type-arg]
     pass
+
+
+class JoinFormWithEmail(JoinForm):
+    """For an operator of a site that mails its budget alerts."""
+
+    email = forms.EmailField(label=_("Email for budget alerts (optional)"), required=False, max_length=254)
+
+    class Meta(UserCreationForm.Meta):
+        fields = ("username", "email")
 
 
 class RecoveryForm(_Brief, SetPasswordForm):  # type: ignore[type-arg]

@@ -15,9 +15,13 @@ from chatsite.accounts.models import Invitation, digest
 
 def first_operator_path() -> str | None:
     """The path of a new link that creates the first operator, or None if there is one."""
-    if _operators().exists():
+    if has_operator():
         return None
     return issue(Invitation(note="the first operator", is_operator=True)).path
+
+
+def has_operator() -> bool:
+    return _operators().exists()
 
 
 def issue(invitation: Invitation) -> Invitation:
@@ -35,7 +39,7 @@ def find(token: str) -> Invitation | None:
 def usable() -> QuerySet[Invitation]:
     """An invitation lasts only while whoever made it is an operator, and a first link until there is one."""
     current = Invitation.objects.filter(expires_at__gt=timezone.now())
-    if _operators().exists():
+    if has_operator():
         return current.filter(invited_by__in=_operators())
     return current.filter(invited_by=None)
 

@@ -23,7 +23,10 @@ class SignIn(auth_views.LoginView):
     template_name = "accounts/sign_in.html"
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
-        return super().get_context_data(**context, admits_guests=settings.CHATSITE.access != Access.ACCOUNTS)
+        return super().get_context_data(**context) | {
+            "admits_guests": settings.CHATSITE.access is not Access.ACCOUNTS,
+            "has_operator": invitations.has_operator(),
+        }
 
 
 class SignOut(auth_views.LogoutView):
@@ -67,7 +70,9 @@ def join(request: HttpRequest, token: str) -> HttpResponse:
     invitation = invitations.find(token)
     if invitation is None:
         return _dead_link(request)
-    form = forms.JoinForm(request.POST if request.method == "POST" else None)
+    is_mailed = invitation.is_operator and settings.CHATSITE.email
+    form_class = forms.JoinFormWithEmail if is_mailed else forms.JoinForm
+    form = form_class(request.POST if request.method == "POST" else None)
     if form.is_valid():
         user = form.save(commit=False)
         try:

@@ -26,7 +26,7 @@ def operator(client):
 
 
 def link_in(response):
-    return re.search(r'value="https?://[^/]+(/accounts/[^"]+)"', response.text)[1]
+    return re.search(r">https?://[^/]+(/accounts/[^<]+)<", response.text)[1]
 
 
 def invite(operator, **fields):
@@ -60,6 +60,19 @@ def test_first_link_dies_when_an_operator_is_made_another_way():
     assert join(path).status_code == 404
 
 
+def test_operator_is_asked_for_an_address_where_alerts_are_mailed(configure):
+    configure(email={"EMAIL_HOST": "localhost"})
+    form = {"username": "ada", "password1": PASSWORD, "password2": PASSWORD, "email": "ada@example.com"}
+    Client().post(first_operator_path(), form)
+    assert User.objects.get().email == "ada@example.com"
+
+
+def test_sign_in_page_says_how_to_get_the_first_account(client):
+    assert "no operator yet" in client.get("/accounts/sign-in/").text
+    User.objects.create_superuser("ada")
+    assert "no operator yet" not in client.get("/accounts/sign-in/").text
+
+
 def test_invitation_works_once_and_grants_only_chat(operator):
     path = invite(operator)
     assert path.split("/")[-2] not in str(list(Invitation.objects.values()))
@@ -77,7 +90,7 @@ def test_invitation_grants_its_group(operator):
 
 def test_link_names_the_public_address(operator, configure):
     configure(public_url="https://chat.example.com:8443")
-    assert 'value="https://chat.example.com:8443/accounts/join/' in operator.post(INVITE, {"note": "B"}).text
+    assert ">https://chat.example.com:8443/accounts/join/" in operator.post(INVITE, {"note": "B"}).text
 
 
 def test_of_two_who_opened_one_link_only_the_first_gets_an_account(operator):

@@ -73,7 +73,7 @@ def test_only_a_post_signs_out(client, user):
 @pytest.mark.parametrize("weak", ["short one", "password123", "83920174659201"])
 def test_weak_password_is_refused(client, user, weak):
     client.force_login(user)
-    assert list(change(client, PASSWORD, weak).context["form"].errors) == ["new_password2"]
+    assert list(change(client, PASSWORD, weak).context["form"].errors) == ["new_password1"]
 
 
 def test_password_change_signs_out_the_other_browsers(client, user):
