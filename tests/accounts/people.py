@@ -9,8 +9,9 @@ PASSWORD = "seven purple kettles"
 
 _ADD_USERS = """
 from django.contrib.auth.hashers import PBKDF2PasswordHasher
+quick_hash = PBKDF2PasswordHasher().encode({password!r}, "salt", 1)
 for name, fields in {users!r}.items():
-    User.objects.create(username=name, password=PBKDF2PasswordHasher().encode({password!r}, "salt", 1), **fields)
+    User.objects.create(username=name, password=quick_hash, **fields)
 """
 
 
