@@ -21,7 +21,7 @@ def adopt_guest(request: HttpRequest, user: User, **_: object) -> None:
     # In local mode the browser stays the visitor, whoever signs in to the admin.
     if cookie and settings.CHATSITE.access is not Access.LOCAL:
         if guest := Caller(guest_key(cookie)).find_visitor():
-            _hand_over(guest, user)
+            _hand_over(guest, Caller(user_key(user.pk), user_id=user.pk).visitor())
         _announce(guest_key(cookie))
 
 
@@ -38,9 +38,8 @@ def announce_changed_user(instance: User, **_: object) -> None:
 
 
 @transaction.atomic
-def _hand_over(guest: Visitor, user: User) -> None:
+def _hand_over(guest: Visitor, visitor: Visitor) -> None:
     """The guest's row stays, empty, so that a block still holds for the browser after it signs out."""
-    visitor = Caller(user_key(user.pk), user_id=user.pk).visitor()
     guest_signed_in.send(Visitor, guest=guest, visitor=visitor)
     if guest.is_blocked:
         visitor.is_blocked = True

@@ -3,10 +3,12 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from redis import Redis
 from websockets.exceptions import ConnectionClosed
 
 from tests.accounts.people import PASSWORD, Browser, add_users, public_settings
 from tests.conftest import _database
+from tests.gateway.harness import wait_until
 from tests.support.site import Site, provider_settings
 
 NAMES = ["keeps", "blocked", "leaves", "changes", "deactivated", "deleted", "guessed"]
@@ -117,6 +119,20 @@ def test_burst_of_guesses_gets_no_more_tries_and_holds_up_no_reply(public, gatew
         assert tab.ask("Hello")["status"] == "complete"
     assert sorted(each.result().status_code for each in guesses) == [200] * 4 + [429] * 8
     assert [row["failures_since_start"] for row in public.sql("SELECT * FROM axes_accessattempt")] == [5]
+
+
+def test_signing_out_reaches_a_socket_on_another_worker(new_site, gateway, redis):
+    settings = public_settings("accounts") | provider_settings(gateway) | {"REDIS_URL": redis.url}
+    first = new_site(**settings)
+    second = new_site(**settings | {"port": None})
+    add_users(first, ada={})
+    browser = Browser(first).sign_in("ada")
+    with Redis.from_url(redis.url) as client:
+        wait_until(lambda: any(n >= 2 for _, n in client.pubsub_numsub(*client.pubsub_channels("*workers"))))
+    with second.connect(browser.cookie_header()) as tab:
+        assert tab.ask("Hello")["status"] == "complete"
+        browser.post("/accounts/sign-out/")
+        assert close_code(tab) == RECONNECT
 
 
 def test_in_local_mode_the_browser_stays_the_visitor(new_site, gateway):
