@@ -44,7 +44,8 @@ export function splitWriting(text) {
 export function fileChip(template, file) {
   const chip = part(template);
   find(".name", chip).textContent = file.name;
-  find(".size", chip).textContent = say("lines", { count: file.text.split("\n").length });
+  const count = file.text.split("\n").length;
+  find(".size", chip).textContent = say(count === 1 ? "oneLine" : "lines", { count });
   return chip;
 }
 

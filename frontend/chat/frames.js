@@ -75,7 +75,7 @@ function onState(state) {
 
 /** @param {string} id */
 function liveIn(id) {
-  return id === chat.id && live?.view.element.isConnected ? live : null;
+  return id === chat.id && live?.view.element.isConnected && live.view.isStreaming ? live : null;
 }
 
 /** @param {Frame} frame */
@@ -116,7 +116,7 @@ function onEnd(frame) {
   const view = thread.viewOf(id);
   const isWhole = view && liveIn(frame.chat)?.view === view && live?.seq === frame.seq;
   if (!view || live?.view === view) live = null;
-  if (!view || !isWhole) return void refetch();
+  if (!view || !isWhole) return void refetch().then(() => announce(thread.viewOf(id)));
   view.update({ status, notice, reasoning_ms, trimmed, cost });
   showState();
   announce(view);

@@ -35,6 +35,11 @@ export class LiveText {
     this.append(whole);
   }
 
+  /** Show a beginning that is about to be sent again. @param {string} beginning */
+  preview(beginning) {
+    if (!this.text && beginning) this.#replace(beginning);
+  }
+
   async finish() {
     await this.#stream?.finish();
   }

@@ -33,12 +33,12 @@ export function showOutlook(fresh, pretend) {
 export function showDraftSize(bytes) {
   draftBytes = bytes;
   if (outlook?.is_paused) return setText(atMost, say("paused"));
-  if (!outlook?.hold) return setText(atMost, "");
+  if (!outlook?.hold) return setText(atMost, outlook?.is_unpriced ? say("noBound") : "");
   const hold = Number(outlook.hold.empty) + Number(outlook.hold.per_million_bytes) * bytes / 1e6;
   // A budget lowers the output cap until the hold fits. Ten places is all that money has.
   const most = Number(Math.min(hold, Number(outlook.left ?? Infinity)).toFixed(10));
   const amount = roundedUp.format(most).replace(/\.\d$/, "$&0");
-  setText(atMost, say("atMost", { amount: labelled(amount) }));
+  setText(atMost, say("atMost", { amount: labelled(outlook.hold.is_firm ? amount : `≈ ${amount}`) }));
 }
 
 /** @param {string} amount */

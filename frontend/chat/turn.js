@@ -39,7 +39,8 @@ export class TurnView {
 
   /** Show the turn as stored. A running reply's stored text lags behind. @param {Turn} turn */
   replace(turn) {
-    if (turn.status !== "streaming" || !this.answer.text) this.answer.set(turn.answer);
+    if (turn.status !== "streaming") this.answer.set(turn.answer);
+    else this.answer.preview(turn.answer);
     this.#thoughts = turn.reasoning ?? "";
     this.#showReasoning();
     this.update(turn);
@@ -145,9 +146,10 @@ export class TurnView {
   #showCost({ label, basis = "", input_tokens, output_tokens, tokens_are_estimated }) {
     const counts = { input: input_tokens ?? 0, output: output_tokens ?? 0 };
     const tokens = `${tokens_are_estimated ? "≈ " : ""}${say("tokens", counts)}`;
-    const parts = counts.input || counts.output ? [start.phrases[basis], tokens] : [];
+    const hasCounts = counts.input || counts.output;
     setText(this.find("[data-cost]"), label);
-    setText(this.find(".tokens"), parts.filter(Boolean).map((each) => `· ${each}`).join(" "));
+    setText(this.find(".basis"), hasCounts && basis in start.phrases ? `· ${say(basis)}` : "");
+    setText(this.find(".tokens"), hasCounts ? `· ${tokens}` : "");
     this.find(".cost").classList.add("has-figure");
   }
 }

@@ -48,7 +48,8 @@
  * @typedef {object} Outlook Amounts are dollars, as decimal text.
  * @property {Model[]} models
  * @property {boolean} is_paused
- * @property {{empty: string, per_million_bytes: string} | null} [hold]
+ * @property {{is_firm: boolean, empty: string, per_million_bytes: string} | null} [hold]
+ * @property {boolean} [is_unpriced]
  * @property {string | null} [left]
  * @property {Allowance | null} [allowance]
  *

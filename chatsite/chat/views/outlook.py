@@ -37,6 +37,7 @@ def next_message(request: HttpRequest, caller: Caller) -> JsonResponse:
         tightest = next(iter(standings(terms.budgets, spender, timezone.localdate())), None)
         outlook |= {
             "hold": _hold(terms, offer, plan),
+            "is_unpriced": not offer.rates,
             "left": tightest and exact(tightest.left),
             "allowance": allowance_of(spender, terms.budgets),
         }
@@ -80,6 +81,7 @@ def _hold(terms: Terms, offer: Offer, plan: Json) -> Json | None:
         return None
     rates = terms.rates_to_hold(offer)
     return {
+        "is_firm": offer.rates.is_firm,
         "empty": exact(rates.bound(built.prompt.most_tokens, built.output_cap)),
         "per_million_bytes": exact(rates.bound(MILLION, 0) - rates.bound(0, 0)),
     }

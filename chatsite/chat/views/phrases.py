@@ -27,13 +27,15 @@ def _reply_phrases() -> dict[str, str]:
         "loweredCap": _("Limited to %(count)s tokens to stay within the budget."),
         "waiting": _("The provider is busy. Asking again in %(seconds)s s."),
         "version": _("Version %(number)s of %(count)s"),
-        "lines": _("Lines: %(count)s"),
+        "lines": _("%(count)s lines"),
+        "oneLine": _("1 line"),
     }
 
 
 def _composer_phrases() -> dict[str, str]:
     return {
         "atMost": _("Next reply: at most %(amount)s"),
+        "noBound": _("Next reply: no price is known for this model yet"),
         "busy": _("A reply is still running in this chat. Stop it or wait for it to end."),
         "paused": _("The operator has paused all spending. Try again later."),
         "tooLong": _("This text is too long: it has %(length)s characters and the limit is %(limit)s."),

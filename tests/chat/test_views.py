@@ -1,0 +1,277 @@
+import json
+from datetime import timedelta
+from uuid import uuid4
+
+import pytest
+from asgiref.sync import async_to_sync
+from django.contrib.auth.models import User
+from django.test import Client
+
+from chatsite.accounts.identity import COOKIE_NAME
+from chatsite.accounts.models import Visitor
+from chatsite.chat.models import Chat, Turn
+from chatsite.chat.views.history import CHATS_PER_PAGE
+from chatsite.chat.views.turns import TURNS_PER_PAGE
+from chatsite.config import Access
+from chatsite.ledger.models import Budget, Charge
+from chatsite.money import parse_amount
+from tests.chat.stored_chats import store_chats
+
+pytestmark = pytest.mark.django_db
+
+READS = ["", "turns/", "turns/{key}/", "turns/{key}/cost/", "export.md", "export.json"]
+CHANGES = ["rename/", "pin/", "delete/", "turns/{key}/show/"]
+
+
+@pytest.fixture
+def client(client):
+    client.cookies[COOKIE_NAME] = "mine"
+    return client
+
+
+def store(*exchanges, cookie="mine", **figures):
+    return store_chats(cookie, [exchanges or [("Question", "Answer")]], **figures)[0]
+
+
+def add_sibling(turn, answer):
+    charge = Charge.objects.get(pk=turn.charge_id)
+    charge.pk = None
+    charge.save()
+    fields = {"chat": turn.chat, "parent": turn.parent, "prompt": turn.prompt}
+    return Turn.objects.create(key=uuid4(), charge=charge, answer=answer, **fields)
+
+
+def titles(client, **query):
+    return [row["title"] for row in client.get("/chats/", query).json()["chats"]]
+
+
+def answers(response):
+    return [turn["answer"] for turn in response.json()["turns"]]
+
+
+def explanation(client, chat):
+    return client.get(f"/c/{chat.pk}/turns/{chat.leaf}/cost/").text
+
+
+def test_looking_around_sets_the_cookie_and_stores_no_visitor():
+    client = Client()
+    for path in ("/", "/chats/", "/usage/", "/chats/delete/"):
+        assert client.get(path).status_code == 200
+    assert client.post("/outlook/").status_code == 200
+    assert client.cookies[COOKIE_NAME].value
+    assert not Visitor.objects.exists()
+
+
+@pytest.mark.parametrize("path", READS + CHANGES)
+def test_only_its_owner_can_reach_a_chat(client, path):
+    ask = client.post if path in CHANGES else client.get
+    for cookie, status in (("theirs", 404), ("mine", 200)):
+        chat = store(cookie=cookie)
+        url = f"/c/{chat.pk}/{path.format(key=chat.leaf)}"
+        assert ask(url, {"title": "New"}).status_code == status
+
+
+def test_a_turn_cannot_be_reached_through_another_chat(client):
+    mine, theirs = store(), store(("Secret", "Secret"), cookie="theirs")
+    assert client.get(f"/c/{mine.pk}/turns/{theirs.leaf}/").status_code == 404
+    assert answers(client.get(f"/c/{mine.pk}/turns/", {"turn": theirs.leaf})) == ["Answer"]
+
+
+@pytest.mark.parametrize("path", CHANGES)
+def test_a_change_needs_a_post_with_its_token(path):
+    client, chat = Client(enforce_csrf_checks=True), store()
+    client.cookies[COOKIE_NAME] = "mine"
+    url = f"/c/{chat.pk}/{path.format(key=chat.leaf)}"
+    assert client.get(url).status_code == 405
+    assert "The form has expired" in client.post(url, {"title": "New"}).text
+    assert Chat.objects.get().title == "Question"
+
+
+@pytest.mark.parametrize("query", [{"skip": "-1"}, {"skip": "9" * 30}, {"q": "\0"}, {"q": "x" * 201}])
+def test_a_bad_query_is_a_bad_request(client, query):
+    assert client.get("/chats/", query).status_code == 400
+
+
+@pytest.mark.parametrize("title", ["", "   ", "x" * 101, "a\0b"])
+def test_a_bad_title_is_refused(client, title):
+    assert client.post(f"/c/{store().pk}/rename/", {"title": title}).status_code == 400
+    assert Chat.objects.get().title == "Question"
+
+
+def test_stored_text_stays_text_in_the_page(client):
+    markup = "</script></title><b>bold</b>"
+    chat = store((markup, markup), resolved_model=markup)
+    assert "<b>" not in client.get(f"/c/{chat.pk}/").text + explanation(client, chat)
+
+
+def test_a_long_chat_comes_a_page_at_a_time_from_its_end(client):
+    everything = [str(number) for number in range(2 * TURNS_PER_PAGE + 5)]
+    chat = store(*(("Next", answer) for answer in everything))
+    found, query = [], {}
+    for _ in range(3):
+        response = client.get(f"/c/{chat.pk}/turns/", query)
+        found = answers(response) + found
+        query = {"before": response.json()["turns"][0]["id"]}
+    assert found == everything
+
+
+def test_stepping_to_a_sibling_shows_and_keeps_its_branch(client):
+    chat = store(("One", "first"), ("Two", "second"))
+    first = chat.turns.get(answer="first")
+    other = add_sibling(first, "other")
+    response = client.post(f"/c/{chat.pk}/turns/{other.key}/show/")
+    assert response.json()["turns"][0]["siblings"] == [str(first.key), str(other.key)]
+    assert response.json()["total"] == "$0.000594"
+    assert answers(client.get(f"/c/{chat.pk}/turns/")) == ["other"]
+    assert answers(client.post(f"/c/{chat.pk}/turns/{first.key}/show/")) == ["first", "second"]
+
+
+def test_history_is_paged_with_pinned_chats_first(client):
+    names = [f"Chat {number}" for number in range(CHATS_PER_PAGE + 3)]
+    chats = store_chats("mine", [[(name, "")] for name in names])
+    store(cookie="theirs")
+    client.post(f"/c/{chats[-1].pk}/pin/", {"pinned": "true"})
+    assert titles(client) + titles(client, skip=CHATS_PER_PAGE) == names[-1:] + names[:-1]
+
+
+@pytest.mark.parametrize(
+    ("query", "found"),
+    [
+        ("RIVER", ["Water"]),
+        ("长江", ["Water"]),
+        ("江", ["Water"]),
+        ("привет", ["Signs"]),
+        ("éTÉ (", ["Signs"]),
+        ("%", ["Signs"]),
+        ("a_b", []),
+        ("delta river", ["Water"]),
+        ('"longest river"', ["Water"]),
+        ('"river longest"', []),
+        ("river привет", []),
+    ],
+)
+def test_search_finds_every_word_in_ones_own_chats(client, query, found):
+    store(("Water", "The longest river: 中国的长江很长"), ("And its delta?", "axb"))
+    store(("Signs", "Привет, 100% Été (hot)"))
+    store(("Theirs", "river 长江 привет %"), cookie="theirs")
+    assert titles(client, q=query) == found
+
+
+def test_a_search_result_leads_to_its_turn_on_any_branch(client):
+    chat = store()
+    hidden = add_sibling(chat.turns.get(), "a Needle here")
+    (row,) = client.get("/chats/", {"q": "needle"}).json()["chats"]
+    assert row["excerpt"][1:] == ["Needle", " here"]
+    assert answers(client.get(f"/c/{chat.pk}/turns/", {"turn": row["turn"]})) == [hidden.answer]
+
+
+def test_listing_takes_no_more_queries_for_more_chats(client, django_assert_max_num_queries):
+    store_chats("mine", [[("Question", "Answer")] * 3] * 50)
+    with django_assert_max_num_queries(3):
+        assert len(titles(client)) == CHATS_PER_PAGE
+
+
+def test_a_cost_is_explained_by_kind_of_token(client):
+    prices = {"source": "operator", "input": parse_amount("2"), "output": parse_amount("8")}
+    chat = store(
+        prices=prices | {"cached_input": parse_amount("0.5")},
+        input_tokens=1000,
+        cached_tokens=900,
+        reasoning_tokens=30,
+        first_token_ms=250,
+        duration_ms=2250,
+    )
+    text = explanation(client, chat)
+    assert "Input</th><td>1,000</td><td>$2.00<" in text
+    assert "of which cached</th><td>900</td><td>$0.50<" in text
+    assert "of which reasoning</th><td>30</td><td>$8.00<" in text
+    assert all(words in text for words in ("0.25 s", "35 tokens/s", "reported", "set by the operator"))
+
+
+def test_a_ceiling_is_said_to_count_only_where_a_budget_applies(client):
+    ceiling = parse_amount("0.01")
+    chat = store(status="stopped", basis="estimated", ceiling=ceiling, counted=ceiling)
+    assert "<dd>$0.01</dd>" in explanation(client, chat)
+    assert "budget counts" not in explanation(client, chat)
+    Budget.objects.create(scope="visitor", amount=parse_amount("1"))
+    assert "budget counts this reply&#x27;s ceiling, $0.01." in explanation(client, chat)
+
+
+def test_the_providers_words_are_shown_only_on_a_local_site(client, configure):
+    path = f"/c/{store(status='failed', detail='Account 42 is overdue').pk}/turns/"
+    assert "Account 42" in client.get(path).text
+    configure(access=Access.GUESTS)
+    assert "Account 42" not in client.get(path).text
+
+
+def test_markdown_export_has_the_showing_branch_with_its_costs(client):
+    chat = store(('Say "hi"/你好', "Hello"))
+    add_sibling(chat.turns.get(), "Another")
+    response = client.get(f"/c/{chat.pk}/export.md")
+    assert response["Content-Disposition"] == "attachment; filename*=utf-8''say-hi%E4%BD%A0%E5%A5%BD.md"
+    assert "Hello\n\n*$0.000198 · 20 in · 70 out · reported*" in response.text
+    assert "on every branch: $0.000396" in response.text
+    assert "Another" not in response.text
+
+
+def test_json_export_has_every_branch_and_exact_figures(client):
+    chat = store(cost=1_979_901)
+    add_sibling(chat.turns.get(), "Another")
+    turns = client.get(f"/c/{chat.pk}/export.json").json()["turns"]
+    assert [(turn["answer"], turn["cost_usd"], turn["ceiling_usd"]) for turn in turns] == [
+        ("Answer", "0.0001979901", None),
+        ("Another", "0.0001979901", None),
+    ]
+
+
+@pytest.mark.parametrize("count", [1, 120])
+def test_exporting_everything_includes_what_deleted_chats_cost(client, count):
+    chats = store_chats("mine", [[("Question", "Answer")]] * count)
+    store(cookie="theirs")
+    client.post(f"/c/{chats[0].pk}/delete/")
+
+    async def read(response):
+        return b"".join([piece async for piece in response])
+
+    documents = json.loads(async_to_sync(read)(client.get("/chats/export.json")))
+    assert {document["id"] for document in documents} == {str(chat.pk) for chat in chats}
+    (deleted,) = [document for document in documents if document.get("deleted")]
+    assert deleted["total"] == "$0.000198"
+    assert "prompt" not in deleted["turns"][0]
+
+
+def test_deleting_everything_keeps_the_costs_and_other_peoples_chats(client):
+    store()
+    theirs = store(cookie="theirs")
+    client.post("/chats/delete/")
+    assert list(Chat.objects.all()) == [theirs]
+    assert str(client.get("/usage/").context["whole"].total) == "$0.000198"
+
+
+def test_usage_is_by_day_and_never_adds_units_together(client):
+    store_chats("mine", [[("Question", "Answer")]] * 3, apart=timedelta(days=20))
+    store(pretend=True)
+    store(cost=None, provider_cost=parse_amount("2"), provider_unit="credits")
+    store(provider_cost=parse_amount("3"), provider_unit="credits")
+    store(cookie="theirs")
+    context = client.get("/usage/").context
+    assert [tally.replies for _, tally in context["days"]] == [4, 1]
+    assert set(str(context["whole"].total).split(" · ")) == {"$0.000594", "2.00 credits", "$0.000198 pretend"}
+
+
+def test_a_guest_is_told_what_is_stored_and_for_how_long(client, configure):
+    assert "operator can read" not in client.get("/").text
+    configure(access=Access.GUESTS, guest_retention_days=3)
+    text = client.get("/").text
+    assert all(words in text for words in ("operator can read", "deleted 3 days after", "/accounts/sign-in/"))
+    assert "/admin/" not in text
+
+
+@pytest.mark.parametrize("is_staff", [False, True])
+def test_a_user_can_sign_out_and_only_an_operator_sees_the_admin(client, configure, is_staff):
+    configure(access=Access.ACCOUNTS)
+    assert client.get("/").status_code == 302
+    client.force_login(User.objects.create(username="someone", is_staff=is_staff))
+    text = client.get("/").text
+    assert "/accounts/sign-out/" in text
+    assert ("/admin/" in text) == is_staff
