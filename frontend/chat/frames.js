@@ -28,7 +28,7 @@ const handlers = {
   start: onStart,
   delta: onText,
   reasoning: onText,
-  waiting: (frame) => liveIn(frame.chat)?.view.wait(frame.seconds),
+  waiting: (frame) => liveIn(frame.chat)?.view.wait(frame),
   end: onEnd,
   cost: onCost,
   idle: onIdle,

@@ -64,9 +64,9 @@ export class TurnView {
     if (!hadBegun || this.#waiting) this.update({});
   }
 
-  /** @param {number} seconds */
-  wait(seconds) {
-    this.update({}, say("waiting", { seconds: Math.ceil(seconds) }));
+  /** @param {Frame} frame */
+  wait({ seconds, message }) {
+    this.update({}, seconds ? say("waiting", { seconds: Math.ceil(seconds) }) : message);
   }
 
   /** @param {Partial<Turn>} changes @param {string} [waiting] */
