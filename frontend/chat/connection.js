@@ -12,7 +12,7 @@ const PONG_MS = 4_000;
 const NEW_COOKIE_MS = 1_000;
 const HANDSHAKE_MS = 8_000;
 const SLOWEST_CHARACTERS_PER_MS = 10;
-const RETRY_MS = [100, 400, 800, 1_000, 1_000, 1_000, 1_000, 1_500, 2_000, 3_000, 5_000, 8_000, 12_000];
+const RETRY_MS = [100, 400, 800, 1_000, 1_000, 1_000, 1_000, 1_500, 2_000, 3_000, 4_000, 5_000];
 
 /**
  * @typedef {object} Listener

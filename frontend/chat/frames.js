@@ -150,6 +150,7 @@ function onIdle(frame) {
 /** @param {string} id */
 function onQuiet(id) {
   listening.delete(id);
+  updateRow(id, { running: null });
   if (!outbox.waitingIn(id)) outbox.forgetStop(id);
 }
 

@@ -57,12 +57,10 @@ export async function show(turns) {
 /** Newest first and in slices, so that the end shows at once. @param {Turn[]} turns */
 export async function prepend(turns) {
   const mine = backlog = [...turns];
-  earlierButton.hidden = true;
   while (backlog === mine && mine.length) {
     keepingInPlace(views[0]?.element, drawSlice);
     if (mine.length) await new Promise((resume) => setTimeout(resume));
   }
-  earlierButton.hidden = !firstIfMore();
 }
 
 /**
@@ -91,6 +89,7 @@ function drawSlice() {
     views.unshift(new TurnView(turn));
     list.prepend(views[0].element);
   }
+  earlierButton.hidden = !firstIfMore();
 }
 
 /** @param {TurnView[]} added @param {number} index what is there and after it goes */

@@ -52,7 +52,7 @@ export class TurnView {
     this.#reasoning.rewind();
     this.answer.rewind();
     this.answer.append(answer);
-    this.update({ status: "streaming", model, pretend, trimmed, lowered_cap, notice: "" });
+    this.update({ status: "streaming", model, pretend, trimmed, lowered_cap, notice: "" }, this.#waiting);
   }
 
   /** @param {Frame} frame a `delta` or `reasoning` */

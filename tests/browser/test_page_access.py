@@ -28,7 +28,12 @@ def test_no_state_of_the_page_has_an_accessibility_violation(new_page, site, opt
     assert_accessible(page)
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     assert chat.scroller("it.scrollWidth <= it.clientWidth")
-    openers = [chat.cost, page.locator("#open-models"), chat.button("Chat options"), chat.button("Chat settings")]
+    openers = [
+        chat.cost,
+        page.locator("#open-models"),
+        chat.button("Chat options"),
+        chat.button("Chat settings"),
+    ]
     for opener in openers:
         opener.click()
         expect(page.get_by_role("dialog")).to_be_in_viewport(ratio=1)

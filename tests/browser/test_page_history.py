@@ -121,11 +121,12 @@ def test_rename_pin_and_delete_reach_the_other_tab(chat, site):
 
 
 def test_deleting_a_chat_while_it_streams_stops_it_for_good(chat, site):
-    chat.start("/count 4000")
+    chat.start("/count 4000 /pace 50")
     id = chat.id
     chat.choose("Delete")
     chat.button("Delete").click()
-    assert site.closed_charge(id)["cost"] > 0
+    charge = site.closed_charge(id)
+    assert (charge["status"], charge["cost"] > 0) == ("stopped", True)
     expect(chat.replies).to_have_count(0)
     chat.ask("Next /count 3")
     expect(chat.rows.locator(".name")).to_have_text(["Next /count 3"])

@@ -196,7 +196,7 @@ def test_an_estimate_turns_into_the_settled_figure_without_a_reload(page, new_si
 
 def test_turns_left_out_of_the_context_are_mentioned(chat, gateway):
     chat.ask("/count 3 " + "word " * 600)
-    gateway.configure(context_length=4400)
+    gateway.configure(context_length=500)
     chat.ask("/count 3")
     expect(chat.reply).to_contain_text("left out to fit the model's window: 1")
 

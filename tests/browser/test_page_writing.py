@@ -63,7 +63,7 @@ def test_each_chat_has_a_draft_that_survives_a_reload(chat):
 
 
 def test_typing_during_a_reply_is_kept_and_not_sent(chat):
-    chat.start("/count 4000")
+    chat.start("/count 4000 /pace 50")
     chat.box.fill("next")
     chat.box.press("Enter")
     expect(chat.alert).to_contain_text("still running")
@@ -79,7 +79,9 @@ def test_a_message_over_the_limit_is_refused_and_kept(chat, gateway):
     assert not gateway.calls()
 
 
-@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
+@pytest.mark.parametrize(
+    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")]
+)
 def test_a_file_goes_as_a_fenced_block_and_shows_folded(chat, gateway, encoding, newline):
     attach(chat, "a b.py", (SOURCE + "\n").replace("\n", newline).encode(encoding))
     expect(chat.page.locator("#attachments")).to_contain_text("a b.py4 lines")

@@ -32,7 +32,9 @@ def marked_strings():
 def translations():
     with CATALOGUE.open("rb") as file:
         messages = [message for message in read_po(file) if message.id and not message.fuzzy]
-    return dict((each.id[0], each.string[0]) if each.pluralizable else (each.id, each.string) for each in messages)
+    return dict(
+        (each.id[0], each.string[0]) if each.pluralizable else (each.id, each.string) for each in messages
+    )
 
 
 def test_the_catalogue_has_every_marked_string_and_no_other():

@@ -55,7 +55,9 @@ def everything(request: HttpRequest, caller: Caller) -> StreamingHttpResponse:
             yield (b",\n" if start else b"") + batch
         yield b"]\n"
 
-    return StreamingHttpResponse(pieces(), content_type="application/json", headers=_saved_as("chats.json"))
+    # Django would gzip each piece by itself, and Chromium keeps only the first of those.
+    headers = _saved_as("chats.json") | {"Content-Encoding": "identity"}
+    return StreamingHttpResponse(pieces(), content_type="application/json", headers=headers)
 
 
 def _file_name(chat: Chat) -> str:
