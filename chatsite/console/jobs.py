@@ -1,5 +1,13 @@
 """Periodic work, and the seconds between runs."""
 
-from collections.abc import Awaitable, Callable
+from chatsite import database
+from chatsite.console.rollups import fold
 
-JOBS: list[tuple[Callable[[], Awaitable[None]], float]] = []
+
+async def fold_charges() -> None:
+    steps = fold.steps()
+    while await database.run_aside(lambda: next(steps, False)):
+        pass
+
+
+JOBS = [(fold_charges, 2)]

@@ -1,0 +1,1 @@
+"""Believable pretend history, for trying the console and for measuring it."""

@@ -1,0 +1,1 @@
+"""Keeps the reports' running totals equal to the ledger."""

@@ -1,0 +1,128 @@
+"""Adds new and changed charges to the reports' totals.
+
+Reading and arithmetic happen outside any transaction, since every send waits for SQLite's one write lock.
+The write then goes ahead only if no other fold has committed meanwhile, and marks a charge as rolled up
+only if it is still as it was read.
+"""
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator
+
+from django.db import connection, transaction
+from django.db.models import BigIntegerField, F, Func, QuerySet, TextField
+from django.db.models.fields.json import KT
+from django.db.models.functions import Cast
+from django.utils import timezone
+
+from chatsite.console import sql
+from chatsite.console.models import Entry, FoldState
+from chatsite.console.rollups import changes
+from chatsite.console.rollups.entries import Facts, Figures, facts_of, traits_of
+from chatsite.console.rollups.kinds import load_kinds, load_kinds_including
+from chatsite.ledger.models import Charge
+
+BATCH = 100
+_REDATED_AT_ONCE = 1000
+_DERIVED = {"started_at": F("session__created_at"), "output_rate": Cast(KT("prices__output"), BigIntegerField())}
+
+# Only saves this process's threads from doing the same work twice.
+_folding = threading.Lock()
+
+
+class _Overtaken(Exception):
+    """Another process changed the totals first."""
+
+
+def catch_up(seconds: float | None = None, batch: int = BATCH) -> bool:
+    """Fold all that was committed before the call. False if that takes longer than `seconds`."""
+    started = time.monotonic()
+    return all(seconds is None or time.monotonic() - started < seconds for _ in steps(batch))
+
+
+def steps(batch: int = BATCH) -> Iterator[bool]:
+    """One pass over the ledger, yielding between short pieces of work."""
+    while _redate():
+        yield True
+    after = 0
+    while ids := list(waiting().filter(pk__gt=after).order_by("pk").values_list("pk", flat=True)[:batch]):
+        with contextlib.suppress(_Overtaken), _folding:
+            _fold(ids)
+            if len(ids) < batch:
+                return
+            after = ids[-1]
+        yield True
+
+
+def waiting() -> QuerySet[Charge]:
+    return Charge.objects.filter(is_rolled_up=False)
+
+
+def delete_charges(ids: list[int]) -> None:
+    """Remove charges from the ledger and the totals together. Budgets must not be counting them."""
+    while True:
+        with contextlib.suppress(_Overtaken), _folding:
+            state = _state()
+            statements = changes.statements(_entries(ids), [], load_kinds())
+            with _writing(state):
+                sql.execute(statements)
+                Charge.objects.filter(pk__in=ids).only("pk").delete()
+            return
+
+
+def _fold(ids: list[int]) -> None:
+    state = _state()
+    charges = Charge.objects.filter(pk__in=ids)
+    rows = list(charges.annotate(**_DERIVED).values_list(_fingerprint(), *Figures._fields))
+    old = _entries(ids)
+    traits = {figures: traits_of(figures) for figures in (Figures(*row[1:]) for row in rows)}
+    kinds = load_kinds_including(set(traits.values()))
+    kind_ids = {kind.traits: kind.id for kind in kinds.values()}
+    zone = timezone.get_default_timezone()
+    new = [facts_of(figures, kind_ids[its_traits], zone) for figures, its_traits in traits.items()]
+    statements = changes.statements(old, new, kinds)
+    unchanged = charges.alias(fingerprint=_fingerprint()).filter(fingerprint__in=[row[0] for row in rows])
+    with _writing(state):
+        sql.execute(statements)
+        # A locked charge is about to change again. Waiting for it could deadlock.
+        free = unchanged.select_for_update(skip_locked=True).values("pk")
+        Charge.objects.filter(pk__in=free).update(is_rolled_up=True)
+
+
+def _fingerprint() -> Func:
+    """Every figure of a charge that can change, as one text."""
+    names = [*(name for name in Figures._fields if name not in _DERIVED), "prices"]
+    function = "json_array" if connection.vendor == "sqlite" else "ROW"
+    return Cast(Func(*names, function=function, output_field=TextField()), TextField())
+
+
+def _entries(ids: list[int]) -> list[Facts]:
+    return [Facts(*row) for row in Entry.objects.filter(pk__in=ids).values_list(*Facts._fields)]
+
+
+def _redate() -> bool:
+    """After a change of time zone, send back some of the charges whose day it moves. False when done."""
+    state, zone = _state(), timezone.get_default_timezone()
+    after = state.redated_to if state.zone == str(zone) else 0
+    if after is None:
+        return False
+    entries = Entry.objects.filter(pk__gt=after).order_by("pk").values_list("pk", "created_at", "day")
+    rows = list(entries[:_REDATED_AT_ONCE])
+    moved = [pk for pk, created_at, day in rows if created_at.astimezone(zone).date() != day]
+    with contextlib.suppress(_Overtaken), _writing(state):
+        Charge.objects.filter(pk__in=moved).update(is_rolled_up=False)
+        FoldState.objects.update(zone=str(zone), redated_to=rows[-1][0] if rows else None)
+    return True
+
+
+def _state() -> FoldState:
+    return FoldState.objects.get_or_create(pk=1, defaults={"zone": timezone.get_default_timezone_name()})[0]
+
+
+@contextlib.contextmanager
+def _writing(state: FoldState) -> Iterator[None]:
+    with transaction.atomic():
+        if not FoldState.objects.filter(version=state.version).update(version=state.version + 1):
+            raise _Overtaken
+        yield
