@@ -155,6 +155,11 @@ class PeriodRollup(Rollup):
 class VisitorTotal(PeriodRollup):
     visitor = models.BigIntegerField()
     amount = models.BigIntegerField()
+    input_tokens = models.BigIntegerField()
+    output_tokens = models.BigIntegerField()
+    stops = models.BigIntegerField()
+    unknown = models.BigIntegerField()
+    estimated = models.BigIntegerField()
 
     class Meta(Rollup.Meta):
         unique_together = [("is_month", "day", "source", "visitor")]

@@ -29,7 +29,7 @@ _PERIOD = "is_month day source"
 _COLUMNS: dict[type[Rollup], tuple[str, str]] = {
     DayTotal: ("day kind", "replies amount input_tokens output_tokens cached_tokens"),
     SessionPart: ("session day kind visitor started_at", "replies amount input_tokens output_tokens"),
-    VisitorTotal: (f"{_PERIOD} visitor", "replies amount"),
+    VisitorTotal: (f"{_PERIOD} visitor", "replies amount input_tokens output_tokens stops unknown estimated"),
     CostBand: (f"{_PERIOD} band", "replies"),
     LengthBand: (f"{_PERIOD} band", "replies complete token_price output_amount"),
     StopBand: (
@@ -44,7 +44,7 @@ def _shares(entry: Facts, kind: ReplyKind) -> Iterator[tuple[type[Rollup], Key, 
     yield DayTotal, (entry.day, kind.id), (*sums, entry.cached_tokens)
     yield SessionPart, (entry.session, entry.day, kind.id, entry.visitor, entry.started_at), sums
     period = (False, entry.day, kind.source)
-    yield VisitorTotal, (*period, entry.visitor), (1, entry.amount)
+    yield VisitorTotal, (*period, entry.visitor), kind.tally(*sums)
     if entry.amount:
         yield CostBand, (*period, cost_band(entry.amount)), (1,)
     if tokens := entry.output_tokens:

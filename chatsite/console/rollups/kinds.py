@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 from django.db.models import QuerySet
 
-from chatsite.console.models import Kind, Source
+from chatsite.console.models import INTERRUPTED, Kind, Source
 from chatsite.console.rollups.entries import Traits
+from chatsite.console.tally import Tally
+from chatsite.ledger.models import Basis, Status
 
 
 class ReplyKind(NamedTuple):
@@ -22,6 +24,13 @@ class ReplyKind(NamedTuple):
     @property
     def traits(self) -> Traits:
         return Traits(*self[2:])
+
+    def tally(self, replies: int, amount: int, input_tokens: int, output_tokens: int) -> Tally:
+        """Of that many replies of this kind."""
+        stops = replies if self.status in INTERRUPTED else 0
+        unknown = 0 if self.unit or self.status == Status.STREAMING else replies
+        estimated = amount if self.basis == Basis.ESTIMATED else 0
+        return Tally(replies, amount, input_tokens, output_tokens, stops, unknown, estimated)
 
 
 def load_kinds(rows: QuerySet[Kind] | None = None) -> dict[int, ReplyKind]:

@@ -1,0 +1,99 @@
+"""Replays the site's own history under a lower output cap, or at another model's prices."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from django.db.models import Count, Q, Sum
+
+from chatsite.catalog.rates import MILLION, PriceSource, Rates
+from chatsite.console.models import LengthBand
+from chatsite.console.rollups.entries import length_band
+from chatsite.console.selection import Selection
+from chatsite.console.tally import Tally, grouped
+from chatsite.ledger.models import Status
+from chatsite.ledger.terms import current_terms
+from chatsite.upstream.events import Usage
+
+
+@dataclass(frozen=True)
+class LowerCap:
+    cap: int
+    saved: int
+    cut: int
+    """How many complete replies were longer."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    rates: Rates
+    origin: str
+
+
+@dataclass(frozen=True)
+class OtherModel:
+    candidate: Candidate
+    cost: int
+    saved: int
+
+
+def lower_caps(selection: Selection, caps: Iterable[int]) -> list[LowerCap]:
+    sums = map(Sum, ("complete", "token_price", "output_amount"))
+    bands = list(selection.periods(LengthBand).values_list("band").annotate(*sums))
+    found = []
+    for cap in caps:
+        longer = [*(rest for band, *rest in bands if band > length_band(cap)), *_just_over(selection, cap)]
+        saved = sum(output_amount - cap * price for _, price, output_amount in longer)
+        found.append(LowerCap(cap, saved, sum(complete for complete, _, _ in longer)))
+    return found
+
+
+def other_models(selection: Selection, candidates: Iterable[Candidate]) -> list[OtherModel]:
+    """The same tokens at each one's prices, cheapest first. Replies that were refused or have no cost are left out."""
+    priced = [kind.id for kind in selection.kinds.values() if kind.unit]
+    totals = selection.day_totals().filter(kind__in=priced).exclude(input_tokens=0, output_tokens=0)
+    sums = totals.aggregate(*map(Sum, ("replies", "amount", "input_tokens", "output_tokens", "cached_tokens")))
+    replies, paid, prompt, output, cached = (value or 0 for value in sums.values())
+    usage = Usage(input_tokens=prompt, output_tokens=output, cached_tokens=cached)
+    found = []
+    for candidate in candidates:
+        fees = (candidate.rates.request or 0) * replies
+        cost = replace(candidate.rates, request=None).cost(usage) + fees
+        found.append(OtherModel(candidate, cost, paid - cost))
+    return sorted(found, key=lambda each: each.cost) if replies else []
+
+
+def known_models(selection: Selection) -> list[Candidate]:
+    """Those on offer at today's prices, and others of the range at the average prices paid."""
+    offered = [
+        Candidate(offer.name, offer.rates, PriceSource(offer.rates.source).label)
+        for offer in current_terms().offers
+        if offer.rates and offer.pretend == selection.book.pretend
+    ]
+    names = {candidate.name for candidate in offered}
+    paid = _prices_paid(selection.but(model="", provider=""))
+    return offered + [candidate for candidate in paid if candidate.name not in names]
+
+
+def _prices_paid(selection: Selection) -> Iterator[Candidate]:
+    on_output: Counter[str] = Counter()
+    for source, amount in selection.periods(LengthBand).values_list("source").annotate(Sum("output_amount")):
+        on_output[selection.sources[source].model] += amount
+    tallies: dict[str, Tally] = grouped((kind.model, each) for kind, each in selection.by_kind.items() if kind.unit)
+    for model, tally in tallies.items():
+        if tally.input_tokens and tally.output_tokens:
+            input_price = (tally.amount - on_output[model]) * MILLION // tally.input_tokens
+            rates = Rates(PriceSource.FITTED, input_price, on_output[model] * MILLION // tally.output_tokens)
+            yield Candidate(model, rates, "the average paid in this range")
+
+
+def _just_over(selection: Selection, cap: int) -> Iterator[tuple[int, int, int]]:
+    """Like a band's sums, for the replies that are over the cap yet share its band."""
+    if length_band(cap) == cap:
+        return
+    entries = selection.entries(in_time_order=False).filter(output_tokens__range=(cap + 1, length_band(cap)))
+    complete = [kind.id for kind in selection.kinds.values() if kind.status == Status.COMPLETE]
+    sums = entries.values_list("output_tokens").annotate(Count("kind", filter=Q(kind__in=complete)), Sum("token_price"))
+    for tokens, count, price in sums:
+        yield count, price, price * tokens

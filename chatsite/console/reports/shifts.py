@@ -1,0 +1,91 @@
+"""Notices when a model's finished replies begin to cost more, or less, than they did."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import date
+from operator import attrgetter
+from typing import NamedTuple
+
+from chatsite.console.dates import DAY, Days, spelled
+from chatsite.console.models import FINISHED
+from chatsite.console.selection import Selection
+from chatsite.console.tally import Book, Tally, grouped
+
+WINDOW_DAYS = 7
+FEWEST_REPLIES = 20
+SMALLEST_RATIO = 1.25
+_STANDARD_ERRORS = 4
+# A long range is searched only at its end: older shifts are history, not news.
+_MOST_DAYS_SEARCHED = 92
+
+
+class _Measure(NamedTuple):
+    name: str
+    count: Callable[[Tally], int]
+    scale: int
+    spread: float
+    """How much one reply usually differs from the mean, as a share of it."""
+
+
+_MEASURES = (
+    _Measure("per million tokens", attrgetter("tokens"), 1_000_000, 0.6),
+    _Measure("per reply", attrgetter("replies"), 1, 2.0),
+)
+
+
+@dataclass(frozen=True)
+class Shift:
+    model: str
+    measure: str
+    since: date
+    before: int
+    after: int
+    book: Book
+
+    @property
+    def size(self) -> float:
+        return abs(math.log(self.after / self.before))
+
+    def __str__(self) -> str:
+        direction = "rose" if self.after > self.before else "fell"
+        return (
+            f"The cost {self.measure} of {self.model} {direction} by {abs(self.after / self.before - 1):.0%} "
+            f"around {spelled(self.since)}, from {self.book.write(self.before)} to {self.book.write(self.after)}."
+        )
+
+
+def find_shifts(selection: Selection) -> list[Shift]:
+    """For each model and measure, the day in the range on which the week after differs most from the week before."""
+    last = selection.day_totals().order_by("-day").values_list("day", flat=True).first()
+    if last is None:
+        return []
+    first = max(selection.days.first or date.min, last - _MOST_DAYS_SEARCHED * DAY)
+    finished = [kind.id for kind in selection.kinds.values() if kind.status in FINISHED and kind.unit]
+    rows = selection.but(days=Days(first - WINDOW_DAYS * DAY, last)).day_totals().filter(kind__in=finished)
+    sums = grouped(((kind.model, day), tally) for day, kind, tally in selection.tallies(rows, "day"))
+    by_model: defaultdict[str, dict[date, Tally]] = defaultdict(dict)
+    for (model, day), tally in sorted(sums.items()):
+        by_model[model][day] = tally
+    shifts = []
+    for model, days in by_model.items():
+        windows = [(day, *_windows(days, day)) for day in days if day >= first]
+        for measure in _MEASURES:
+            found = (Shift(model, measure.name, *each, selection.book) for each in _changes(windows, measure))
+            shifts += sorted(found, key=attrgetter("size"))[-1:]
+    return shifts
+
+
+def _windows(days: dict[date, Tally], day: date) -> Iterator[Tally]:
+    for offsets in (range(-WINDOW_DAYS, 0), range(WINDOW_DAYS)):
+        yield Tally.sum(filter(None, (days.get(day + offset * DAY) for offset in offsets)))
+
+
+def _changes(windows: list[tuple[date, *tuple[Tally, ...]]], measure: _Measure) -> Iterator[tuple[date, int, int]]:
+    for day, *sides in windows:
+        if all(side.replies >= FEWEST_REPLIES and measure.count(side) for side in sides):
+            before, after = (side.amount * measure.scale // measure.count(side) for side in sides)
+            chance = _STANDARD_ERRORS * measure.spread * math.sqrt(sum(1 / side.replies for side in sides))
+            if before and after and abs(math.log(after / before)) >= max(chance, math.log(SMALLEST_RATIO)):
+                yield day, before, after

@@ -1,0 +1,118 @@
+"""How the console's templates write money, shares and links."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from django import template
+from django.template.context import Context
+from django.utils.html import format_html
+
+from chatsite import money
+from chatsite.console.tally import Book, Tally
+from chatsite.ledger.models import Charge, Status
+from chatsite.ledger.totals import Total
+
+register = template.Library()
+
+_CAUSES = {
+    "bad_key": "API key refused",
+    "not_event_stream": "answer was not a stream",
+    "too_large": "answer too large",
+    "visitor": "by the visitor",
+    "operator": "by an operator",
+    "paused": "spending paused",
+    "blocked": "visitor blocked",
+    "deleted": "chat deleted",
+    "shutdown": "server shut down",
+    "crash": "server crashed",
+    "": "no cause recorded",
+}
+
+
+@register.simple_tag(takes_context=True)
+def link(context: Context, page: str, **changes: Any) -> str:
+    """To another page, with the filters in force."""
+    return str(context["links"].to(page, **changes))
+
+
+@register.filter
+def cost(tally: Tally, book: Book) -> str:
+    """Marked if it is approximate or incomplete. Every digit is in the markup."""
+    return _with_digits(tally.amount, book.total(tally))
+
+
+@register.filter
+def short_cost(tally: Tally, book: Book) -> str:
+    """For pages that say elsewhere that the money is pretend, and how many replies have no figure."""
+    if tally.unknown and not tally.amount:
+        return "unknown"
+    return _with_digits(tally.amount, book.write(tally.amount, approximate=bool(tally.estimated)))
+
+
+@register.filter
+def amount(units: int, book: Book) -> str:
+    return _with_digits(units, book.write(units))
+
+
+@register.filter
+def roughly(units: int, book: Book) -> str:
+    return book.write(units, approximate=bool(units))
+
+
+@register.filter
+def exact(units: int) -> str:
+    return money.exact(units)
+
+
+@register.filter
+def dollars(units: int) -> str:
+    return money.dollars(units)
+
+
+@register.filter
+def charged(charge: Charge) -> str:
+    return "not yet known" if charge.status == Status.STREAMING else str(Total.of(charge))
+
+
+@register.filter
+def share(part: int, whole: int) -> str:
+    percent = 100 * part / whole if whole else 0
+    if 0 < percent < 0.1:
+        return "<0.1%"
+    return f"{percent:.1f}%" if 0 < abs(percent) < 10 or 99 < percent < 100 else f"{percent:.0f}%".replace("-", "−")
+
+
+@register.filter
+def change_from(now: int, before: int) -> str:
+    return f"{'up' if now >= before else 'down'} {share(abs(now - before), before)}"
+
+
+@register.simple_tag
+def bar(part: int, whole: int, tone: str = "") -> str:
+    width = f"{min(100, 100 * part / whole) if whole else 0:.1f}%"
+    return format_html('<svg class="bar {}" aria-hidden="true"><rect width="{}" height="100%"/></svg>', tone, width)
+
+
+@register.filter
+def count(number: int | None) -> str:
+    return "–" if number is None else f"{number:,}"
+
+
+@register.filter
+def seconds(milliseconds: int | None) -> str:
+    return "–" if milliseconds is None else f"{milliseconds / 1000:,.2f} s"
+
+
+@register.filter
+def cause(name: str) -> str:
+    return _CAUSES.get(name, name.replace("_", " "))
+
+
+@register.filter
+def indented(value: Mapping[str, Any]) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False)
+
+
+def _with_digits(units: int, words: object) -> str:
+    return format_html('<data value="{0}" title="{0}">{1}</data>', money.exact(units), words)

@@ -1,0 +1,57 @@
+from collections.abc import AsyncIterator, Iterator
+from itertools import chain
+
+from django.http import StreamingHttpResponse
+from django.http.response import HttpResponseBase
+from django.utils.http import content_disposition_header
+from django.utils.text import compress_sequence
+
+from chatsite import database
+from chatsite.console import reading
+from chatsite.console.exports import FORMATS, GROUPINGS, Export
+from chatsite.console.filters import Query
+from chatsite.console.models import Reading
+from chatsite.console.selection import Selection
+from chatsite.console.views.base import Context, Report
+
+# Without it, Excel reads a CSV file in the computer's own legacy encoding.
+_BYTE_ORDER_MARK = "\ufeff"
+
+
+class ExportPage(Report):
+    name, title = "export", "Export"
+    allows_every_book = True
+
+    def report(self, selection: Selection) -> Context:
+        return {"groupings": ["charge"] if selection.lookup else GROUPINGS}
+
+
+class Download(ExportPage):
+    default_range = "all"
+    options = ("by", "format")
+
+    def read_options(self, query: Query) -> None:
+        self.grouping = query.choice("by", GROUPINGS) or "charge"
+        self.file_format = query.choice("format", FORMATS) or "csv"
+        if query.text("lookup") and self.grouping != "charge":
+            query.problems.append("The lookup filter applies only to an export of charges.")
+
+    def respond(self, selection: Selection, context: Context) -> HttpResponseBase:
+        if with_titles := self.grouping == "session" and reading.may_read(self.request):
+            reading.log_reading(self.request, Reading.Part.EXPORT)
+        text = Export(selection, self.grouping, with_titles).text(self.file_format)
+        body = map(str.encode, chain([_BYTE_ORDER_MARK] if self.file_format == "csv" else [], text))
+        name = "-".join(["chatsite", f"{self.grouping}s", *(str(day) for day in selection.days if day)])
+        return self._stream(body, f"{name}.{self.file_format}")
+
+    def _stream(self, body: Iterator[bytes], filename: str) -> StreamingHttpResponse:
+        headers = {"Content-Disposition": content_disposition_header(True, filename), "Vary": "Accept-Encoding"}
+        # Django's middleware would compress on the event loop, and each piece as a gzip file of its own.
+        if "gzip" in self.request.headers.get("Accept-Encoding", ""):
+            body, headers["Content-Encoding"] = compress_sequence(body), "gzip"
+        return StreamingHttpResponse(_off_the_loop(body), FORMATS[self.file_format], headers=headers)
+
+
+async def _off_the_loop(pieces: Iterator[bytes]) -> AsyncIterator[bytes]:
+    while (piece := await database.run_aside(lambda: next(pieces, None))) is not None:
+        yield piece
