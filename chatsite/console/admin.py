@@ -37,7 +37,9 @@ class LedgerAdmin(ReadOnlyAdmin):
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         return self.list_page.as_view()(request)
 
-    def change_view(self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None) -> Any:
+    def change_view(
+        self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
+    ) -> Any:
         return self.record_page.as_view()(request, object_id=object_id)
 
 
@@ -58,7 +60,9 @@ class VisitorAdmin(LedgerAdmin):
     search_fields = ["user__username"]
     ordering = ["-pk"]
 
-    def get_search_results(self, request: HttpRequest, queryset: QuerySet[Any], search_term: str) -> tuple[QuerySet[Any], bool]:
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Any], search_term: str
+    ) -> tuple[QuerySet[Any], bool]:
         words = search_term.strip()
         return (queryset & visitors_named(words) if words else queryset).select_related("user"), False
 

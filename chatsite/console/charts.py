@@ -49,7 +49,9 @@ def stacked(columns: Sequence[Column], values: Values, write: Write) -> Chart:
 def lines(columns: Sequence[Column], values: Values, write: Write) -> Chart:
     ticks = _ticks(max(max(heights) for heights in values.values()))
     paths = [(name, _line(heights, 100 / ticks[-1])) for name, heights in values.items()]
-    return _chart(True, paths, ticks, columns, _details([each.title for each in columns], values, write), write)
+    return _chart(
+        True, paths, ticks, columns, _details([each.title for each in columns], values, write), write
+    )
 
 
 def _chart(

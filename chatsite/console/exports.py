@@ -96,7 +96,9 @@ def _sessions(export: Export) -> Iterator[list[Row]]:
     for piece in _pieces(selection.parts(), "started_at", until=_latest_start()):
         sums = _sums(selection.tallies(piece, "started_at", "session", "visitor"))
         titles = titles_of(row[1] for row in sums) if export.with_titles else {}
-        yield [[chat, _local(start), visitor, titles.get(chat), *rest] for start, chat, visitor, *rest in sums]
+        yield [
+            [chat, _local(start), visitor, titles.get(chat), *rest] for start, chat, visitor, *rest in sums
+        ]
 
 
 def _visitors(export: Export) -> Iterator[list[Row]]:
@@ -187,5 +189,8 @@ def _csv(columns: tuple[str, ...], pieces: Iterator[list[Row]]) -> Iterator[str]
 
 def _json_lines(columns: tuple[str, ...], pieces: Iterator[list[Row]]) -> Iterator[str]:
     for rows in pieces:
-        objects = ({name: None if cell == "" else cell for name, cell in zip(columns, row, strict=True)} for row in rows)
+        objects = (
+            {name: None if cell == "" else cell for name, cell in zip(columns, row, strict=True)}
+            for row in rows
+        )
         yield b"".join(orjson.dumps(each, option=orjson.OPT_APPEND_NEWLINE) for each in objects).decode()

@@ -64,7 +64,9 @@ class Query:
         preset = self.choice("range", dates.PRESETS)
         first, last = self.day("from"), self.day("to")
         if first and last and first > last:
-            self.problems.append(f"The range starts on {dates.spelled(first)}, after its end on {dates.spelled(last)}.")
+            self.problems.append(
+                f"The range starts on {dates.spelled(first)}, after its end on {dates.spelled(last)}."
+            )
         elif preset and (first or last):
             self.problems.append("Give either a named range or dates, not both.")
         elif not preset and ("from" in self.typed or "to" in self.typed):

@@ -42,5 +42,9 @@ class Links:
         """Keeps the filters that the page reads. An empty value drops one."""
         changes |= stated(days) if days is not None else {}
         replaced = _DATE_FILTERS if changes.keys() & _DATE_FILTERS else ()
-        kept = {name: value for name, value in self.filters.items() if name in PAGES[page][1] and name not in replaced}
+        kept = {
+            name: value
+            for name, value in self.filters.items()
+            if name in PAGES[page][1] and name not in replaced
+        }
         return url(page, **kept | changes)

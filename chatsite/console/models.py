@@ -4,6 +4,9 @@ An `amount` is in 10^-10 of its source's unit. Links to the ledger are plain col
 never waits for a lock on its rows.
 """
 
+# Nobody is shown these rows, so they need no __str__.
+# ruff: noqa: DJ008
+
 from django.conf import settings
 from django.db import models
 from django.db.models import Q

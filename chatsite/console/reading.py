@@ -13,7 +13,10 @@ from chatsite.chat.models import Chat
 from chatsite.console.models import Reading
 
 COST_REVIEWERS = "Cost reviewers"
-_REVIEWERS_MAY = {"ledger": ["view_charge", "view_chatsession", "view_budget", "view_discrepancy"], "accounts": ["view_visitor"]}
+_REVIEWERS_MAY = {
+    "ledger": ["view_charge", "view_chatsession", "view_budget", "view_discrepancy"],
+    "accounts": ["view_visitor"],
+}
 
 
 def may_read(request: HttpRequest) -> bool:
@@ -49,4 +52,6 @@ def create_cost_reviewers(**_: Any) -> None:
         for label, codenames in _REVIEWERS_MAY.items():
             # Apps later in the list have not had their permissions made yet.
             create_permissions(apps.get_app_config(label), verbosity=0)
-            group.permissions.add(*Permission.objects.filter(content_type__app_label=label, codename__in=codenames))
+            group.permissions.add(
+                *Permission.objects.filter(content_type__app_label=label, codename__in=codenames)
+            )

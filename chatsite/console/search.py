@@ -42,7 +42,10 @@ def visitor_ids(text: str) -> list[int]:
 
 
 def find(text: str, days: Days, *, in_titles: bool) -> Found:
-    sessions = {*_by_id(text), *Charge.objects.filter(generation_id=text).values_list("session", flat=True)[:10]}
+    sessions = {
+        *_by_id(text),
+        *Charge.objects.filter(generation_id=text).values_list("session", flat=True)[:10],
+    }
     if in_titles:
         sessions.update(_by_title(text, days))
     return Found(sorted(sessions), visitor_ids(text))
@@ -59,6 +62,9 @@ def _by_id(text: str) -> list[UUID]:
 
 
 def _by_title(text: str, days: Days) -> list[UUID]:
-    since, until = Days(days.first).on_times("updated_at"), Days(None, days.last).on_times("session__created_at")
+    since, until = (
+        Days(days.first).on_times("updated_at"),
+        Days(None, days.last).on_times("session__created_at"),
+    )
     chats = Chat.objects.filter(*(Q(title__icontains=word) for word in text.split()), **since, **until)
     return list(chats.order_by("-updated_at").values_list("pk", flat=True)[:MOST_MATCHES])

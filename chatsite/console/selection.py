@@ -124,7 +124,9 @@ class Selection:
         exact = {"provider_name": self.provider, "model_name": self.model, "cause": self.cause}
         charges = charges.filter(**{name: value for name, value in exact.items() if value})
         if not self.in_every_book:
-            in_unit = Q(cost__isnull=False) if self.book.is_dollars else Q(cost=None, provider_unit=self.book.unit)
+            in_unit = (
+                Q(cost__isnull=False) if self.book.is_dollars else Q(cost=None, provider_unit=self.book.unit)
+            )
             charges = charges.filter(in_unit | Q(cost=None, provider_cost=None), pretend=self.book.pretend)
         if self.ending:
             charges = charges.filter(status__in=ENDINGS[self.ending])

@@ -30,7 +30,9 @@ class Console(admin.AdminSite):
     enable_nav_sidebar = False
 
     def get_urls(self) -> list[URLResolver | URLPattern]:
-        pages = [path(route, self.admin_view(page.as_view()), name=name) for name, (route, page) in _PAGES.items()]
+        pages = [
+            path(route, self.admin_view(page.as_view()), name=name) for name, (route, page) in _PAGES.items()
+        ]
         return [*pages, *super().get_urls()]
 
     def admin_view(self, view: Any, cacheable: bool = False) -> Any:

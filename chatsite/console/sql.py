@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
 from typing import Any
 
+import orjson
 from django.db import DEFAULT_DB_ALIAS, connections, models
 
 Statement = tuple[str, list[Any]]
@@ -31,11 +32,11 @@ def stored(model: type[models.Model], column: str, values: list[Any]) -> list[An
     """The values as the database takes them."""
     field = next(field for field in model._meta.concrete_fields if field.column == column)
     field = getattr(field, "target_field", field)
-    convert = partial(field.get_db_prep_save, connection=connections[DEFAULT_DB_ALIAS])
+    connection = connections[DEFAULT_DB_ALIAS]
     if isinstance(field, models.JSONField):
-        return list(map(convert, values))
+        return [value and orjson.dumps(value).decode() for value in values]
     if isinstance(field, models.DateField | models.UUIDField):
-        return list(map(cache(convert), values))
+        return list(map(cache(partial(field.get_db_prep_value, connection=connection, prepared=True)), values))
     return values
 
 

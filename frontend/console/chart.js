@@ -5,7 +5,11 @@ const COLUMN = ".plot [tabindex]";
  * @param {HTMLElement} chart
  */
 export function explainChart(chart) {
-  const tip = Object.assign(document.createElement("div"), { className: "tip", hidden: true, ariaHidden: "true" });
+  const tip = Object.assign(document.createElement("div"), {
+    className: "tip",
+    hidden: true,
+    ariaHidden: "true",
+  });
   chart.append(tip);
 
   /** @param {Event} event */

@@ -30,6 +30,7 @@ _EVERY_CHARGE = {
 
 def seed(replies: int, days: int, random_seed: int = 0) -> Iterator[int]:
     """Yields the number of replies in each batch, once it is stored."""
+    _tune_for_bulk()
     now = timezone.localtime()
     count = max(replies // _REPLIES_PER_VISITOR, min(replies, 24))
     visitors = Visitor.objects.bulk_create(
@@ -51,6 +52,7 @@ def seeded_charges() -> QuerySet[Charge]:
 
 def remove() -> Iterator[int]:
     """Yields the number of replies in each batch, once it is gone."""
+    _tune_for_bulk()
     for visitor in list(_seeded_visitors()):
         while ids := list(visitor.charges.filter(pretend=True).values_list("pk", flat=True)[:_BATCH]):
             fold.delete_charges(ids)
@@ -97,6 +99,12 @@ def _inserts(model: type[models.Model], rows: list[dict[str, Any]]) -> Iterator[
     fields = (field for field in model._meta.concrete_fields if field is not model._meta.auto_field)
     defaults = {each.attname: each.get_default() for each in fields if each.attname in given or not each.null}
     return sql.inserts(model, list(defaults), [tuple((defaults | row).values()) for row in rows])
+
+
+def _tune_for_bulk() -> None:
+    """Random ids touch index pages all over the file, so keep 200 MB of them and copy them back less often."""
+    if connection.vendor == "sqlite":
+        sql.execute([("PRAGMA cache_size = -200000", []), ("PRAGMA wal_autocheckpoint = 50000", [])])
 
 
 def _refresh_statistics() -> None:

@@ -53,7 +53,9 @@ def _refusals(lately: Selection) -> Iterator[Concern]:
     times = entries.values_list("kind").annotate(at=Max("created_at")).order_by("at")
     latest = {lately.kinds[kind].provider: (lately.kinds[kind], at) for kind, at in times}
     for provider, (kind, at) in latest.items():
-        finished = [each.id for each in lately.but(provider=provider).kinds.values() if each.status in FINISHED]
+        finished = [
+            each.id for each in lately.but(provider=provider).kinds.values() if each.status in FINISHED
+        ]
         if not lately.but(days=Days()).entries().filter(kind__in=finished, created_at__gt=at).exists():
             money = Book(kind.pretend).key
             failures = url("charges", money=money, provider=provider, cause=kind.cause, range="7d")
@@ -94,13 +96,17 @@ def _missing_rates(everything: Selection) -> Iterator[Concern]:
 
 def _reconciliation() -> Iterator[Concern]:
     if stuck := charges_with_lookup("stuck").count():
-        text = f"Reconciliation is stuck: the provider has not settled {_counted(stuck, 'charge', 'charges')}."
+        text = (
+            f"Reconciliation is stuck: the provider has not settled {_counted(stuck, 'charge', 'charges')}."
+        )
         yield Concern(text, "See why", url("charges", lookup="stuck"))
     differences = reverse("admin:ledger_discrepancy_changelist")
     for audit in Audit.objects.select_related("provider").annotate(count=Count("discrepancies")):
         if audit.count:
             calls = _counted(audit.count, "call", "calls")
-            yield Concern(f"The bill of {audit.provider} and the ledger differ on {calls}.", "Compare", differences)
+            yield Concern(
+                f"The bill of {audit.provider} and the ledger differ on {calls}.", "Compare", differences
+            )
         if audit.problem:
             text = f"The bill of {audit.provider} could not be checked: {audit.problem}"
             yield Concern(text, "Discrepancies", differences)
@@ -110,7 +116,9 @@ def _shifts(lately: Selection) -> Iterator[Concern]:
     """One for each model: a dearer token makes a dearer reply too."""
     rises = {shift.model: shift for shift in reversed(find_shifts(lately)) if shift.after > shift.before}
     for model, shift in rises.items():
-        yield Concern(str(shift), "See the distribution", url("distribution", model=model, money=lately.book.key))
+        yield Concern(
+            str(shift), "See the distribution", url("distribution", model=model, money=lately.book.key)
+        )
 
 
 def _counted(count: int, one: str, many: str) -> str:

@@ -47,7 +47,9 @@ def distribution(selection: Selection) -> Distribution | None:
     """Of the replies that cost something."""
     by_model: defaultdict[str, Counter[int]] = defaultdict(Counter)
     overall: Counter[int] = Counter()
-    for source, band, replies in selection.periods(CostBand).values_list("source", "band").annotate(Sum("replies")):
+    for source, band, replies in (
+        selection.periods(CostBand).values_list("source", "band").annotate(Sum("replies"))
+    ):
         by_model[selection.sources[source].model][band] += replies
         overall[band] += replies
     if not overall:

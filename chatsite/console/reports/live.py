@@ -35,7 +35,9 @@ def live_replies() -> Live:
     # Sorted here, since ORDER BY would make SQLite walk the whole table.
     ids = sorted(streaming().values_list("pk", flat=True))
     now, overall, replies = timezone.now(), Total(), []
-    for charge in Charge.objects.filter(pk__in=ids[:MOST_SHOWN]).select_related("visitor__user").order_by("pk"):
+    for charge in (
+        Charge.objects.filter(pk__in=ids[:MOST_SHOWN]).select_related("visitor__user").order_by("pk")
+    ):
         own = Total()
         for total in (own, overall):
             total.add(cost_so_far(charge, charge.delivered_tokens), None, "", Basis.ESTIMATED, charge.pretend)

@@ -71,7 +71,9 @@ def sessions(selection: Selection, order: str, page: slice) -> list[SessionRow]:
     for session, *_, kind, _ in rows:
         models[session].add(kind.model)
     found = {
-        session: SessionRow(session, started_at, visitors.get(visitor), sorted(models[session]), tallies[session])
+        session: SessionRow(
+            session, started_at, visitors.get(visitor), sorted(models[session]), tallies[session]
+        )
         for session, started_at, visitor, *_ in rows
     }
     return [found[session] for session in ids if session in found]

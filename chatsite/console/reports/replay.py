@@ -50,10 +50,12 @@ def lower_caps(selection: Selection, caps: Iterable[int]) -> list[LowerCap]:
 
 
 def other_models(selection: Selection, candidates: Iterable[Candidate]) -> list[OtherModel]:
-    """The same tokens at each one's prices, cheapest first. Replies that were refused or have no cost are left out."""
+    """The same tokens at each one's prices, cheapest first, without refused and unpriced replies."""
     priced = [kind.id for kind in selection.kinds.values() if kind.unit]
     totals = selection.day_totals().filter(kind__in=priced).exclude(input_tokens=0, output_tokens=0)
-    sums = totals.aggregate(*map(Sum, ("replies", "amount", "input_tokens", "output_tokens", "cached_tokens")))
+    sums = totals.aggregate(
+        *map(Sum, ("replies", "amount", "input_tokens", "output_tokens", "cached_tokens"))
+    )
     replies, paid, prompt, output, cached = (value or 0 for value in sums.values())
     usage = Usage(input_tokens=prompt, output_tokens=output, cached_tokens=cached)
     found = []
@@ -80,7 +82,9 @@ def _prices_paid(selection: Selection) -> Iterator[Candidate]:
     on_output: Counter[str] = Counter()
     for source, amount in selection.periods(LengthBand).values_list("source").annotate(Sum("output_amount")):
         on_output[selection.sources[source].model] += amount
-    tallies: dict[str, Tally] = grouped((kind.model, each) for kind, each in selection.by_kind.items() if kind.unit)
+    tallies: dict[str, Tally] = grouped(
+        (kind.model, each) for kind, each in selection.by_kind.items() if kind.unit
+    )
     for model, tally in tallies.items():
         if tally.input_tokens and tally.output_tokens:
             input_price = (tally.amount - on_output[model]) * MILLION // tally.input_tokens
@@ -94,6 +98,8 @@ def _just_over(selection: Selection, cap: int) -> Iterator[tuple[int, int, int]]
         return
     entries = selection.entries(in_time_order=False).filter(output_tokens__range=(cap + 1, length_band(cap)))
     complete = [kind.id for kind in selection.kinds.values() if kind.status == Status.COMPLETE]
-    sums = entries.values_list("output_tokens").annotate(Count("kind", filter=Q(kind__in=complete)), Sum("token_price"))
+    sums = entries.values_list("output_tokens").annotate(
+        Count("kind", filter=Q(kind__in=complete)), Sum("token_price")
+    )
     for tokens, count, price in sums:
         yield count, price, price * tokens

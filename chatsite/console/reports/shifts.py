@@ -50,14 +50,16 @@ class Shift:
 
     def __str__(self) -> str:
         direction = "rose" if self.after > self.before else "fell"
+        change = abs(self.after / self.before - 1)
+        before, after = self.book.write(self.before), self.book.write(self.after)
         return (
-            f"The cost {self.measure} of {self.model} {direction} by {abs(self.after / self.before - 1):.0%} "
-            f"around {spelled(self.since)}, from {self.book.write(self.before)} to {self.book.write(self.after)}."
+            f"The cost {self.measure} of {self.model} {direction} by {change:.0%} "
+            f"around {spelled(self.since)}, from {before} to {after}."
         )
 
 
 def find_shifts(selection: Selection) -> list[Shift]:
-    """For each model and measure, the day in the range on which the week after differs most from the week before."""
+    """For each model and measure, the day whose next week differs most from the week before it."""
     last = selection.day_totals().order_by("-day").values_list("day", flat=True).first()
     if last is None:
         return []
@@ -82,7 +84,9 @@ def _windows(days: dict[date, Tally], day: date) -> Iterator[Tally]:
         yield Tally.sum(filter(None, (days.get(day + offset * DAY) for offset in offsets)))
 
 
-def _changes(windows: list[tuple[date, *tuple[Tally, ...]]], measure: _Measure) -> Iterator[tuple[date, int, int]]:
+def _changes(
+    windows: list[tuple[date, *tuple[Tally, ...]]], measure: _Measure
+) -> Iterator[tuple[date, int, int]]:
     for day, *sides in windows:
         if all(side.replies >= FEWEST_REPLIES and measure.count(side) for side in sides):
             before, after = (side.amount * measure.scale // measure.count(side) for side in sides)

@@ -67,7 +67,9 @@ def this_month(selection: Selection) -> Month:
 
 def _site_budget(days: int) -> int | None:
     budgets = (budget for budget in current_terms().budgets if budget.scope == Budget.Scope.SITE)
-    return min((each.amount * (days if each.period == Budget.Period.DAY else 1) for each in budgets), default=None)
+    return min(
+        (each.amount * (days if each.period == Budget.Period.DAY else 1) for each in budgets), default=None
+    )
 
 
 def _ends(days: Days, used: set[date]) -> tuple[date, date]:

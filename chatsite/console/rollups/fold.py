@@ -25,7 +25,10 @@ from chatsite.ledger.models import Charge
 
 BATCH = 100
 _REDATED_AT_ONCE = 1000
-_DERIVED = {"started_at": F("session__created_at"), "output_rate": Cast(KT("prices__output"), BigIntegerField())}
+_DERIVED = {
+    "started_at": F("session__created_at"),
+    "output_rate": Cast(KT("prices__output"), BigIntegerField()),
+}
 
 # Only saves this process's threads from doing the same work twice.
 _folding = threading.Lock()

@@ -47,5 +47,7 @@ def load_kinds_including(wanted: set[Traits]) -> dict[int, ReplyKind]:
         source, _ = Source.objects.get_or_create(
             provider=traits.provider, model=traits.model, pretend=traits.pretend, unit=traits.unit
         )
-        Kind.objects.get_or_create(source=source, status=traits.status, cause=traits.cause, basis=traits.basis)
+        Kind.objects.get_or_create(
+            source=source, status=traits.status, cause=traits.cause, basis=traits.basis
+        )
     return load_kinds() if missing else kinds

@@ -80,7 +80,11 @@ def share(part: int, whole: int) -> str:
     percent = 100 * part / whole if whole else 0
     if 0 < percent < 0.1:
         return "<0.1%"
-    return f"{percent:.1f}%" if 0 < abs(percent) < 10 or 99 < percent < 100 else f"{percent:.0f}%".replace("-", "−")
+    return (
+        f"{percent:.1f}%"
+        if 0 < abs(percent) < 10 or 99 < percent < 100
+        else f"{percent:.0f}%".replace("-", "−")
+    )
 
 
 @register.filter
@@ -91,7 +95,9 @@ def change_from(now: int, before: int) -> str:
 @register.simple_tag
 def bar(part: int, whole: int, tone: str = "") -> str:
     width = f"{min(100, 100 * part / whole) if whole else 0:.1f}%"
-    return format_html('<svg class="bar {}" aria-hidden="true"><rect width="{}" height="100%"/></svg>', tone, width)
+    return format_html(
+        '<svg class="bar {}" aria-hidden="true"><rect width="{}" height="100%"/></svg>', tone, width
+    )
 
 
 @register.filter

@@ -1,5 +1,7 @@
 """The Interruptions and Cost distribution pages."""
 
+from itertools import pairwise
+
 from django.conf import settings
 
 from chatsite.catalog.rates import PriceSource, Rates
@@ -60,10 +62,14 @@ class Interruptions(Report):
             "caps": [(each, interrupted.worst_case_saved_by(each.cap)) for each in found],
         }
 
-    def _other_models(self, selection: Selection, interrupted: Interrupted) -> list[tuple[replay.OtherModel, int]]:
+    def _other_models(
+        self, selection: Selection, interrupted: Interrupted
+    ) -> list[tuple[replay.OtherModel, int]]:
         found = replay.other_models(selection, self.own_prices + replay.known_models(selection))
         unread = Usage(output_tokens=interrupted.unread_tokens)
-        return [(each, each.candidate.rates.cost(unread) - each.candidate.rates.cost(Usage())) for each in found]
+        return [
+            (each, each.candidate.rates.cost(unread) - each.candidate.rates.cost(Usage())) for each in found
+        ]
 
 
 class Distribution(Report):
@@ -74,7 +80,7 @@ class Distribution(Report):
         if found is None:
             return {}
         write, shifts = selection.book.write, find_shifts(selection)
-        edges = zip(found.edges, found.edges[1:], strict=False)
+        edges = pairwise(found.edges)
         columns = [charts.Column(write(low), f"{write(low)} to under {write(high)}") for low, high in edges]
         return {
             "distribution": found,
@@ -86,8 +92,12 @@ class Distribution(Report):
 
     def _over_time(self, selection: Selection) -> Context:
         step, spreads = distribution.over_time(selection)
-        columns = [time_column(days, step, self.links.to("charges", days, sort="dearest")) for days in spreads]
-        values = {name: [getattr(spread, name) for spread in spreads.values()] for name in ("p50", "p95", "p99")}
+        columns = [
+            time_column(days, step, self.links.to("charges", days, sort="dearest")) for days in spreads
+        ]
+        values = {
+            name: [getattr(spread, name) for spread in spreads.values()] for name in ("p50", "p95", "p99")
+        }
         return {"step": step, "over_time": spreads and charts.lines(columns, values, selection.book.write)}
 
 
@@ -97,7 +107,7 @@ def _progress_chart(found: Interrupted) -> charts.Chart:
         bands.append(stop_band(bands[-1] + 1))
     columns = [charts.Column("0", "Before any text")] + [
         charts.Column(f"≤ {high:,}", f"After {low + 1:,} to {high:,} tokens")
-        for low, high in zip(bands, bands[1:], strict=False)
+        for low, high in pairwise(bands)
     ]
     values = {name: [getattr(found, name)[band] for band in bands] for name in ("stopped", "abandoned")}
     return charts.stacked(columns, values, "{:,}".format)

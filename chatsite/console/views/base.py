@@ -1,4 +1,4 @@
-"""What every page of the console does: check the permission, bring the totals up to date, read the filters."""
+"""What every page does: check the permission, bring the totals up to date, read the filters."""
 
 from typing import Any
 
@@ -99,7 +99,11 @@ class Report(Page):
             "page_url": url(self.name),
             "typed": typed,
             "presets": presets,
-            "chips": [(name, value, self.links.to(self.name, None, **{name: ""})) for name, value in chosen.items() if value],
+            "chips": [
+                (name, value, self.links.to(self.name, None, **{name: ""}))
+                for name, value in chosen.items()
+                if value
+            ],
             "hidden": {name: value for name, value in (chosen | kept).items() if value},
             "models": sorted({kind.model for kind in models} | {selection.model} - {""}),
             "endings": ENDINGS,

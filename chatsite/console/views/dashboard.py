@@ -16,7 +16,9 @@ class Dashboard(Report):
 
     def report(self, selection: Selection) -> Context:
         previous, endings = selection.days.previous, selection.by("status")
-        failed = ((kind.cause, each) for kind, each in selection.by_kind.items() if kind.status == Status.FAILED)
+        failed = (
+            (kind.cause, each) for kind, each in selection.by_kind.items() if kind.status == Status.FAILED
+        )
         return {
             "concerns": concerns(selection),
             "previous": previous and selection.but(days=previous).total,
@@ -43,7 +45,10 @@ class Dashboard(Report):
 
 def spend_chart(selection: Selection, links: Links) -> Context:
     timeline = spending.timeline(selection)
-    columns = [time_column(days, timeline.step, links.to("sessions", days, sort="dearest")) for days in timeline.columns]
+    columns = [
+        time_column(days, timeline.step, links.to("sessions", days, sort="dearest"))
+        for days in timeline.columns
+    ]
     chart = charts.stacked(columns, timeline.amounts, selection.book.write) if timeline.amounts else None
     return {"step": timeline.step, "spend_chart": chart}
 

@@ -45,7 +45,10 @@ class Download(ExportPage):
         return self._stream(body, f"{name}.{self.file_format}")
 
     def _stream(self, body: Iterator[bytes], filename: str) -> StreamingHttpResponse:
-        headers = {"Content-Disposition": content_disposition_header(True, filename), "Vary": "Accept-Encoding"}
+        headers = {
+            "Content-Disposition": content_disposition_header(True, filename),
+            "Vary": "Accept-Encoding",
+        }
         # Django's middleware would compress on the event loop, and each piece as a gzip file of its own.
         if "gzip" in self.request.headers.get("Accept-Encoding", ""):
             body, headers["Content-Encoding"] = compress_sequence(body), "gzip"

@@ -54,7 +54,9 @@ class Charges(Listing):
 
     def get(self, request: HttpRequest) -> HttpResponseBase:
         words = Query(request.GET.dict()).text("q")
-        named = list(Charge.objects.filter(generation_id=words).values_list("pk", flat=True)[:2]) if words else []
+        named = (
+            list(Charge.objects.filter(generation_id=words).values_list("pk", flat=True)[:2]) if words else []
+        )
         return redirect("admin:ledger_charge_change", *named) if len(named) == 1 else super().get(request)
 
     def rows(self, selection: Selection, page: slice) -> list[Any]:

@@ -16,7 +16,11 @@ class LivePage(Page):
 
     def get(self, request: HttpRequest) -> HttpResponse:
         context = {"live": live_replies()}
-        return render(request, "console/live_rows.html", context) if "rows" in request.GET else self.show(context)
+        return (
+            render(request, "console/live_rows.html", context)
+            if "rows" in request.GET
+            else self.show(context)
+        )
 
     def post(self, request: HttpRequest) -> HttpResponse:
         if not request.user.has_perm("console.stop_replies"):

@@ -40,7 +40,9 @@ class SessionPage(Page):
 
     def get(self, request: HttpRequest, object_id: str) -> HttpResponse:
         session = _found(ChatSession.objects.select_related("visitor__user"), object_id)
-        replies = Paginator(session.charges.order_by("pk"), _REPLIES_PER_PAGE).get_page(request.GET.get("page"))
+        replies = Paginator(session.charges.order_by("pk"), _REPLIES_PER_PAGE).get_page(
+            request.GET.get("page")
+        )
         grown = growth(session.pk)
         context = {
             "title": str(session),
@@ -86,7 +88,13 @@ class VisitorPage(Page):
         may_see_sessions = request.user.has_perm("ledger.view_chatsession")
         rows = ranking.sessions(selection, "dearest", slice(0, 10)) if may_see_sessions else []
         titles = reading.titles(request, [row.id for row in rows])
-        context = {"title": str(visitor), "visitor": visitor, "selection": selection, "book": book, "links": links}
+        context = {
+            "title": str(visitor),
+            "visitor": visitor,
+            "selection": selection,
+            "book": book,
+            "links": links,
+        }
         figures = {
             "lately": lately.total,
             "sessions": [(row, titles.get(row.id)) for row in rows],
