@@ -24,7 +24,7 @@ PAGES = {
 _DATE_FILTERS = ("range", "from", "to")
 
 
-def url(page: str, **parameters: Any) -> str:
+def url(page: str, /, **parameters: Any) -> str:
     query = urlencode({name: value for name, value in parameters.items() if value not in (None, "")})
     return reverse(PAGES[page][0]) + (f"?{query}" if query else "")
 
@@ -38,7 +38,7 @@ class Links:
     filters: Mapping[str, Any]
     """Those in force."""
 
-    def to(self, page: str, days: Days | None = None, **changes: Any) -> str:
+    def to(self, page: str, days: Days | None = None, /, **changes: Any) -> str:
         """Keeps the filters that the page reads. An empty value drops one."""
         changes |= stated(days) if days is not None else {}
         replaced = _DATE_FILTERS if changes.keys() & _DATE_FILTERS else ()

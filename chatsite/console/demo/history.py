@@ -13,6 +13,7 @@ from chatsite.accounts.models import Visitor
 from chatsite.chat.models import Chat
 from chatsite.console import sql
 from chatsite.console.demo.invention import OUTPUT_CAP, Inventor, Session
+from chatsite.console.models import Entry, SessionPart
 from chatsite.console.rollups import fold
 from chatsite.ledger.models import Charge, ChatSession
 
@@ -110,4 +111,5 @@ def _tune_for_bulk() -> None:
 def _refresh_statistics() -> None:
     """The tables grow faster than PostgreSQL notices, and it would plan for empty ones."""
     if connection.vendor == "postgresql":
-        sql.execute([("ANALYZE", [])])
+        tables = ", ".join(model._meta.db_table for model in (ChatSession, Chat, Charge, Entry, SessionPart))
+        sql.execute([(f"ANALYZE {tables}", [])])

@@ -7,7 +7,6 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     initial = True
 
     dependencies = [
@@ -16,214 +15,322 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
-            name='FoldState',
+            name="FoldState",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('version', models.BigIntegerField(default=0)),
-                ('zone', models.CharField(max_length=100)),
-                ('redated_to', models.BigIntegerField(null=True)),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("version", models.BigIntegerField(default=0)),
+                ("zone", models.CharField(max_length=100)),
+                ("redated_to", models.BigIntegerField(null=True)),
             ],
             options={
-                'verbose_name': 'live replies',
-                'permissions': [('stop_replies', 'Can stop replies that are streaming')],
-                'abstract': False,
-                'default_permissions': (),
+                "verbose_name": "live replies",
+                "permissions": [("stop_replies", "Can stop replies that are streaming")],
+                "abstract": False,
+                "default_permissions": (),
             },
         ),
         migrations.CreateModel(
-            name='CostBand',
+            name="CostBand",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('day', models.DateField()),
-                ('replies', models.BigIntegerField()),
-                ('is_month', models.BooleanField()),
-                ('source', models.IntegerField()),
-                ('band', models.BigIntegerField()),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("day", models.DateField()),
+                ("replies", models.BigIntegerField()),
+                ("is_month", models.BooleanField()),
+                ("source", models.IntegerField()),
+                ("band", models.BigIntegerField()),
             ],
             options={
-                'abstract': False,
-                'default_permissions': (),
-                'indexes': [models.Index(condition=models.Q(('replies', 0)), fields=['id'], name='cost_band_emptied')],
-                'unique_together': {('is_month', 'day', 'source', 'band')},
+                "abstract": False,
+                "default_permissions": (),
+                "indexes": [
+                    models.Index(condition=models.Q(("replies", 0)), fields=["id"], name="cost_band_emptied")
+                ],
+                "unique_together": {("is_month", "day", "source", "band")},
             },
         ),
         migrations.CreateModel(
-            name='DayTotal',
+            name="DayTotal",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('day', models.DateField()),
-                ('replies', models.BigIntegerField()),
-                ('kind', models.IntegerField()),
-                ('amount', models.BigIntegerField()),
-                ('input_tokens', models.BigIntegerField()),
-                ('output_tokens', models.BigIntegerField()),
-                ('cached_tokens', models.BigIntegerField()),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("day", models.DateField()),
+                ("replies", models.BigIntegerField()),
+                ("kind", models.IntegerField()),
+                ("amount", models.BigIntegerField()),
+                ("input_tokens", models.BigIntegerField()),
+                ("output_tokens", models.BigIntegerField()),
+                ("cached_tokens", models.BigIntegerField()),
             ],
             options={
-                'abstract': False,
-                'default_permissions': (),
-                'indexes': [models.Index(fields=['kind', 'amount'], name='day_total_by_kind'), models.Index(condition=models.Q(('replies', 0)), fields=['id'], name='day_total_emptied')],
-                'unique_together': {('day', 'kind')},
+                "abstract": False,
+                "default_permissions": (),
+                "indexes": [
+                    models.Index(fields=["kind", "amount"], name="day_total_by_kind"),
+                    models.Index(condition=models.Q(("replies", 0)), fields=["id"], name="day_total_emptied"),
+                ],
+                "unique_together": {("day", "kind")},
             },
         ),
         migrations.CreateModel(
-            name='Entry',
+            name="Entry",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('created_at', models.DateTimeField()),
-                ('day', models.DateField()),
-                ('kind', models.IntegerField()),
-                ('session', models.UUIDField()),
-                ('started_at', models.DateTimeField()),
-                ('visitor', models.BigIntegerField()),
-                ('amount', models.BigIntegerField()),
-                ('input_tokens', models.IntegerField()),
-                ('output_tokens', models.IntegerField()),
-                ('cached_tokens', models.IntegerField()),
-                ('delivered_tokens', models.IntegerField()),
-                ('token_price', models.BigIntegerField()),
-                ('open_cap', models.IntegerField()),
-                ('unread_tokens', models.IntegerField()),
-                ('unread_amount', models.BigIntegerField()),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("created_at", models.DateTimeField()),
+                ("day", models.DateField()),
+                ("kind", models.IntegerField()),
+                ("session", models.UUIDField()),
+                ("started_at", models.DateTimeField()),
+                ("visitor", models.BigIntegerField()),
+                ("amount", models.BigIntegerField()),
+                ("input_tokens", models.IntegerField()),
+                ("output_tokens", models.IntegerField()),
+                ("cached_tokens", models.IntegerField()),
+                ("delivered_tokens", models.IntegerField()),
+                ("token_price", models.BigIntegerField()),
+                ("open_cap", models.IntegerField()),
+                ("unread_tokens", models.IntegerField()),
+                ("unread_amount", models.BigIntegerField()),
             ],
             options={
-                'abstract': False,
-                'default_permissions': (),
-                'indexes': [models.Index(fields=['created_at', 'kind'], name='entry_by_time'), models.Index(fields=['amount', 'day', 'kind', 'id'], name='entry_by_amount'), models.Index(fields=['visitor', 'created_at'], name='entry_by_visitor'), models.Index(fields=['output_tokens', 'day', 'kind', 'token_price'], name='entry_by_length')],
+                "abstract": False,
+                "default_permissions": (),
+                "indexes": [
+                    models.Index(fields=["created_at", "kind"], name="entry_by_time"),
+                    models.Index(fields=["amount", "day", "kind", "id"], name="entry_by_amount"),
+                    models.Index(fields=["visitor", "created_at"], name="entry_by_visitor"),
+                    models.Index(
+                        fields=["output_tokens", "day", "kind", "token_price"], name="entry_by_length"
+                    ),
+                ],
             },
         ),
         migrations.CreateModel(
-            name='LengthBand',
+            name="LengthBand",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('day', models.DateField()),
-                ('replies', models.BigIntegerField()),
-                ('is_month', models.BooleanField()),
-                ('source', models.IntegerField()),
-                ('band', models.BigIntegerField()),
-                ('complete', models.BigIntegerField()),
-                ('token_price', models.BigIntegerField()),
-                ('output_amount', models.BigIntegerField()),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("day", models.DateField()),
+                ("replies", models.BigIntegerField()),
+                ("is_month", models.BooleanField()),
+                ("source", models.IntegerField()),
+                ("band", models.BigIntegerField()),
+                ("complete", models.BigIntegerField()),
+                ("token_price", models.BigIntegerField()),
+                ("output_amount", models.BigIntegerField()),
             ],
             options={
-                'abstract': False,
-                'default_permissions': (),
-                'indexes': [models.Index(condition=models.Q(('replies', 0)), fields=['id'], name='length_band_emptied')],
-                'unique_together': {('is_month', 'day', 'source', 'band')},
+                "abstract": False,
+                "default_permissions": (),
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("replies", 0)), fields=["id"], name="length_band_emptied"
+                    )
+                ],
+                "unique_together": {("is_month", "day", "source", "band")},
             },
         ),
         migrations.CreateModel(
-            name='Reading',
+            name="Reading",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('at', models.DateTimeField(default=django.utils.timezone.now, verbose_name='time')),
-                ('reader', models.CharField(max_length=254)),
-                ('part', models.CharField(choices=[('titles', 'Titles'), ('messages', 'Messages'), ('error', "a provider's error"), ('export', 'an export with titles')], max_length=12, verbose_name='read')),
-                ('place', models.TextField(verbose_name='where')),
-                ('sessions', models.TextField(blank=True)),
-                ('user', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL)),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("at", models.DateTimeField(default=django.utils.timezone.now, verbose_name="time")),
+                ("reader", models.CharField(max_length=254)),
+                (
+                    "part",
+                    models.CharField(
+                        choices=[
+                            ("titles", "Titles"),
+                            ("messages", "Messages"),
+                            ("error", "a provider's error"),
+                            ("export", "an export with titles"),
+                        ],
+                        max_length=12,
+                        verbose_name="read",
+                    ),
+                ),
+                ("place", models.TextField(verbose_name="where")),
+                ("sessions", models.TextField(blank=True)),
+                (
+                    "user",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
             ],
             options={
-                'verbose_name_plural': 'reading log',
-                'default_permissions': ('view',),
+                "verbose_name_plural": "reading log",
+                "default_permissions": ("view",),
             },
         ),
         migrations.CreateModel(
-            name='SessionPart',
+            name="SessionPart",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('day', models.DateField()),
-                ('replies', models.BigIntegerField()),
-                ('kind', models.IntegerField()),
-                ('amount', models.BigIntegerField()),
-                ('input_tokens', models.BigIntegerField()),
-                ('output_tokens', models.BigIntegerField()),
-                ('session', models.UUIDField()),
-                ('started_at', models.DateTimeField()),
-                ('visitor', models.BigIntegerField()),
-                ('reach', models.BigIntegerField(db_default=0)),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("day", models.DateField()),
+                ("replies", models.BigIntegerField()),
+                ("kind", models.IntegerField()),
+                ("amount", models.BigIntegerField()),
+                ("input_tokens", models.BigIntegerField()),
+                ("output_tokens", models.BigIntegerField()),
+                ("session", models.UUIDField()),
+                ("started_at", models.DateTimeField()),
+                ("visitor", models.BigIntegerField()),
+                ("reach", models.BigIntegerField(db_default=0)),
             ],
             options={
-                'abstract': False,
-                'default_permissions': (),
-                'indexes': [models.Index(fields=['reach', 'session', 'day', 'kind'], name='part_by_reach'), models.Index(fields=['amount', 'session', 'day', 'kind'], name='part_by_amount'), models.Index(fields=['started_at', 'session', 'day', 'kind'], name='part_by_start'), models.Index(fields=['visitor'], name='part_by_visitor'), models.Index(condition=models.Q(('replies', 0)), fields=['id'], name='part_emptied')],
-                'unique_together': {('session', 'day', 'kind', 'visitor')},
+                "abstract": False,
+                "default_permissions": (),
+                "indexes": [
+                    models.Index(fields=["reach", "session", "day", "kind"], name="part_by_reach"),
+                    models.Index(fields=["amount", "session", "day", "kind"], name="part_by_amount"),
+                    models.Index(fields=["started_at", "session", "day", "kind"], name="part_by_start"),
+                    models.Index(fields=["visitor"], name="part_by_visitor"),
+                    models.Index(condition=models.Q(("replies", 0)), fields=["id"], name="part_emptied"),
+                ],
+                "unique_together": {("session", "day", "kind", "visitor")},
             },
         ),
         migrations.CreateModel(
-            name='Source',
+            name="Source",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('provider', models.CharField(max_length=100)),
-                ('model', models.CharField(max_length=200)),
-                ('pretend', models.BooleanField()),
-                ('unit', models.CharField(max_length=40)),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("provider", models.CharField(max_length=100)),
+                ("model", models.CharField(max_length=200)),
+                ("pretend", models.BooleanField()),
+                ("unit", models.CharField(max_length=40)),
             ],
             options={
-                'abstract': False,
-                'default_permissions': (),
-                'unique_together': {('provider', 'model', 'pretend', 'unit')},
+                "abstract": False,
+                "default_permissions": (),
+                "unique_together": {("provider", "model", "pretend", "unit")},
             },
         ),
         migrations.CreateModel(
-            name='StopBand',
+            name="StopBand",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('day', models.DateField()),
-                ('replies', models.BigIntegerField()),
-                ('is_month', models.BooleanField()),
-                ('source', models.IntegerField()),
-                ('band', models.BigIntegerField()),
-                ('open_cap', models.IntegerField()),
-                ('abandoned', models.BigIntegerField()),
-                ('delivered_tokens', models.BigIntegerField()),
-                ('token_price', models.BigIntegerField()),
-                ('unread_tokens', models.BigIntegerField()),
-                ('unread_amount', models.BigIntegerField()),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("day", models.DateField()),
+                ("replies", models.BigIntegerField()),
+                ("is_month", models.BooleanField()),
+                ("source", models.IntegerField()),
+                ("band", models.BigIntegerField()),
+                ("open_cap", models.IntegerField()),
+                ("abandoned", models.BigIntegerField()),
+                ("delivered_tokens", models.BigIntegerField()),
+                ("token_price", models.BigIntegerField()),
+                ("unread_tokens", models.BigIntegerField()),
+                ("unread_amount", models.BigIntegerField()),
             ],
             options={
-                'abstract': False,
-                'default_permissions': (),
-                'indexes': [models.Index(condition=models.Q(('replies', 0)), fields=['id'], name='stop_band_emptied')],
-                'unique_together': {('is_month', 'day', 'source', 'band', 'open_cap')},
+                "abstract": False,
+                "default_permissions": (),
+                "indexes": [
+                    models.Index(condition=models.Q(("replies", 0)), fields=["id"], name="stop_band_emptied")
+                ],
+                "unique_together": {("is_month", "day", "source", "band", "open_cap")},
             },
         ),
         migrations.CreateModel(
-            name='VisitorTotal',
+            name="VisitorTotal",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('day', models.DateField()),
-                ('replies', models.BigIntegerField()),
-                ('is_month', models.BooleanField()),
-                ('source', models.IntegerField()),
-                ('visitor', models.BigIntegerField()),
-                ('amount', models.BigIntegerField()),
-                ('input_tokens', models.BigIntegerField()),
-                ('output_tokens', models.BigIntegerField()),
-                ('stops', models.BigIntegerField()),
-                ('unknown', models.BigIntegerField()),
-                ('estimated', models.BigIntegerField()),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("day", models.DateField()),
+                ("replies", models.BigIntegerField()),
+                ("is_month", models.BooleanField()),
+                ("source", models.IntegerField()),
+                ("visitor", models.BigIntegerField()),
+                ("amount", models.BigIntegerField()),
+                ("input_tokens", models.BigIntegerField()),
+                ("output_tokens", models.BigIntegerField()),
+                ("stops", models.BigIntegerField()),
+                ("unknown", models.BigIntegerField()),
+                ("estimated", models.BigIntegerField()),
             ],
             options={
-                'abstract': False,
-                'default_permissions': (),
-                'indexes': [models.Index(condition=models.Q(('replies', 0)), fields=['id'], name='visitor_total_emptied')],
-                'unique_together': {('is_month', 'day', 'source', 'visitor')},
+                "abstract": False,
+                "default_permissions": (),
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("replies", 0)), fields=["id"], name="visitor_total_emptied"
+                    )
+                ],
+                "unique_together": {("is_month", "day", "source", "visitor")},
             },
         ),
         migrations.CreateModel(
-            name='Kind',
+            name="Kind",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('status', models.CharField(max_length=12)),
-                ('cause', models.CharField(max_length=20)),
-                ('basis', models.CharField(max_length=12)),
-                ('source', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, to='console.source')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("status", models.CharField(max_length=12)),
+                ("cause", models.CharField(max_length=20)),
+                ("basis", models.CharField(max_length=12)),
+                (
+                    "source",
+                    models.ForeignKey(
+                        db_index=False, on_delete=django.db.models.deletion.PROTECT, to="console.source"
+                    ),
+                ),
             ],
             options={
-                'abstract': False,
-                'default_permissions': (),
-                'unique_together': {('source', 'status', 'cause', 'basis')},
+                "abstract": False,
+                "default_permissions": (),
+                "unique_together": {("source", "status", "cause", "basis")},
             },
         ),
     ]
