@@ -10,7 +10,6 @@ from statistics import median
 from tests.bench.rendering import main_thread_tasks
 from tests.browser.chat_page import ChatPage
 from tests.browser.chromium import launch_chromium
-from tests.chat.stored_chats import store_on
 from tests.gateway.harness import run_gateway
 from tests.support.site import Site, provider_settings
 
@@ -51,7 +50,7 @@ def cold_load(browser, site):
 
 def long_chat(chat, site, messages):
     turns = f"[[(f'Question {{n}}', {ANSWER!r}) for n in range({messages // 2})]]"
-    path = store_on(site, chat.cookie, turns)
+    path = chat.store(site, turns)
     return {
         "load_ms": _load_ms(chat.page, site.url + path),
         "switch_ms": _action_ms(chat.page, site, {"click": f"#chats a[href='{path}']"}, "[data-answer] p"),
@@ -61,7 +60,7 @@ def long_chat(chat, site, messages):
 def many_chats(chat, site, count):
     """Three turns each. Only the oldest has the rare word. A search includes its pause for typing."""
     turns = f"[(f'Chat {{n}}', {ANSWER[:1000]!r} + '长江' * (n == {count - 1}))] * 3"
-    store_on(site, chat.cookie, f"[{turns} for n in range({count})]")
+    chat.store(site, f"[{turns} for n in range({count})]")
     return {
         "load_ms": _load_ms(chat.page, site.url),
         "common_word_ms": _action_ms(chat.page, site, {"type": "paragraph"}, "#chats mark"),

@@ -6,8 +6,6 @@ import threading
 
 from playwright.sync_api import expect
 
-from chatsite.accounts.identity import COOKIE_NAME
-
 PATIENCE_MS = 30_000
 PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
 
@@ -40,9 +38,12 @@ class ChatPage:
         self.page.wait_for_url("**/c/*/")
         return self.page.url.split("/")[-2]
 
-    @property
-    def cookie(self):
-        return next(each["value"] for each in self.page.context.cookies() if each["name"] == COOKIE_NAME)
+    def store(self, site, conversations, options=""):
+        """Give this visitor chats: `store_chats` with its arguments as source. Returns the newest's path."""
+        cookies = {each["name"]: each["value"] for each in self.page.context.cookies()}
+        imports = "from datetime import timedelta; from tests.chat.stored_chats import store_chats"
+        call = f"store_chats({cookies['chatsite_visitor']!r}, {conversations}, {options})"
+        return f"/c/{site.shell(f'{imports}; print({call}[0].pk)').strip()}/"
 
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)

@@ -6,7 +6,6 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.chat_page import ChatPage, counted_to
-from tests.chat.stored_chats import store_on
 
 LONG_CHAT = "[[(f'Question {n}', f'Answer {n}. ' * 30) for n in range(70)]]"
 
@@ -66,7 +65,7 @@ def test_stop_acts_during_a_huge_code_block(chat):
 
 
 def test_earlier_turns_load_on_the_way_up_without_moving_the_page(chat, site):
-    chat.page.goto(site.url + store_on(site, chat.cookie, LONG_CHAT))
+    chat.page.goto(site.url + chat.store(site, LONG_CHAT))
     expect(chat.replies).to_have_count(20)
     chat.wait_until_at_end()
     for count in (40, 60, 70):
@@ -87,7 +86,7 @@ def test_earlier_turns_load_on_the_way_up_without_moving_the_page(chat, site):
 
 def test_history_is_grouped_by_date_paged_and_searched(chat, site):
     conversations = "[[(f'Chat {n}', '长江很长' if n == 90 else 'other')] for n in range(100)]"
-    store_on(site, chat.cookie, conversations, "apart=timedelta(days=1)")
+    chat.store(site, conversations, "apart=timedelta(days=1)")
     chat.page.reload()
     expect(chat.page.locator("#chats h2")).to_contain_text(["Today", "Yesterday", "Previous 7 days"])
     for count in (80, 100):

@@ -35,10 +35,3 @@ def store_chats(cookie, conversations, *, apart=timedelta(minutes=1), **figures)
     Charge.objects.bulk_create(turn.charge for turn in turns)
     Turn.objects.bulk_create(turns)
     return chats
-
-
-def store_on(site, cookie, conversations, options=""):
-    """On a running site. Both arguments after `cookie` are Python source. Returns the newest chat's path."""
-    imports = "from datetime import timedelta; from tests.chat.stored_chats import store_chats"
-    chat = site.shell(f"{imports}; print(store_chats({cookie!r}, {conversations}, {options})[0].pk)")
-    return f"/c/{chat.strip()}/"
