@@ -50,7 +50,10 @@ def open_reply(caller: Caller, order: Order) -> Opened:
     exchanges = context.exchanges_of(order.chat) if session else {}
     if order.id in exchanges:
         raise AlreadySent
-    _check_may_start(terms, visitor, order, is_new=not session)
+    _check_may_start(terms, order, is_new=not session)
+    if settings.CHATSITE.access is not Access.LOCAL:
+        _check_pace(visitor)
+        _check_address_pace(caller.address)
     offer = _apply_choices(terms, chat, order)
     turn = _new_turn(order, chat, exchanges)
     built = _context(offer, chat, context.branch(exchanges, turn.parent), turn)
@@ -100,15 +103,13 @@ def _new_chat(order: Order, visitor: Visitor) -> Chat:
     return Chat(session_id=order.chat, visitor_id=visitor.pk, title=title, is_local=is_local)
 
 
-def _check_may_start(terms: Terms, visitor: Visitor, order: Order, *, is_new: bool) -> None:
+def _check_may_start(terms: Terms, order: Order, *, is_new: bool) -> None:
     if terms.is_paused:
         raise Refusal("paused", _("The operator has paused all spending. Try again later."))
     if rows.exists(Turn, key=order.id):
         raise Refusal("id_in_use", _("That message id was already used in another chat."))
     if not is_new and rows.exists(Charge, session=order.chat, status=Status.STREAMING):
         raise Refusal("busy", _("A reply is still running in this chat. Stop it or wait for it to end."))
-    if settings.CHATSITE.access is not Access.LOCAL:
-        _check_pace(visitor)
 
 
 def _check_pace(visitor: Visitor) -> None:
@@ -121,6 +122,15 @@ def _check_pace(visitor: Visitor) -> None:
     if sum(now - at < timedelta(minutes=1) for at, _status in recent) >= limits.MESSAGES_PER_MINUTE:
         message = _("You can send %(limit)s messages a minute. Wait a moment and try again.")
         raise Refusal("too_many_messages", message % {"limit": limits.MESSAGES_PER_MINUTE})
+
+
+def _check_address_pace(address: str) -> None:
+    """Cookies are free, and a message that costs nothing still takes space."""
+    since = timezone.now() - timedelta(minutes=1)
+    recent = rows.values(Charge, ("id",), address=address, created_at__gte=since) if address else []
+    if len(recent) >= limits.MESSAGES_PER_ADDRESS:
+        message = _("Your network address can send %(limit)s messages a minute. Wait a moment and try again.")
+        raise Refusal("too_many_messages", message % {"limit": limits.MESSAGES_PER_ADDRESS})
 
 
 def _apply_choices(terms: Terms, chat: Chat, order: Order) -> Offer:
