@@ -16,3 +16,8 @@ class KeyFingerprint(models.Model):
 
 def own_fingerprint() -> dict[str, str]:
     return {"digest": salted_hmac("chatsite.key-fingerprint", "", algorithm="sha256").hexdigest()}
+
+
+def uses_own_key() -> bool:
+    """False if the database was first used with another key than this process's."""
+    return not KeyFingerprint.objects.exclude(**own_fingerprint()).exists()

@@ -17,6 +17,9 @@ _UNUSED_MODULES = ("OpenSSL", "httpx._main")
 
 
 def prepare() -> None:
+    """Call it before Django is set up."""
+    # Imports make no garbage worth looking for. See `settle`.
+    gc.disable()
     for number in STOP_SIGNALS:
         # Until a worker runs, nothing needs tidying: transactions roll back and children follow.
         signal.signal(number, lambda *_: os._exit(0))
@@ -28,11 +31,15 @@ def prepare() -> None:
         sys.modules.setdefault(name, None)  # type: ignore[arg-type]
 
 
+def settle() -> None:
+    """What exists once start-up is over stays for good, so no collection needs to walk it."""
+    gc.freeze()
+    gc.enable()
+
+
 def run_worker(listener: socket.socket, on_ready: Callable[[], None], *, is_supervised: bool = False) -> None:
     import uvloop
 
-    # Imports make no garbage worth looking for.
-    gc.disable()
     # Daphne makes its event loop when it is first imported, and must come before the rest of Twisted.
     asyncio.set_event_loop_policy(uvloop.EventLoopPolicy())
     import daphne.server  # noqa: F401

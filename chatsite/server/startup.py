@@ -13,7 +13,7 @@ from django.core.management import CommandError, call_command
 from django.db import Error, connection
 
 from chatsite.config import LOOPBACK_HOSTS
-from chatsite.server.models import KeyFingerprint, own_fingerprint
+from chatsite.server.models import KeyFingerprint, own_fingerprint, uses_own_key
 
 _BACKLOG = 4096
 _ADVISORY_LOCK = int.from_bytes(b"chatsite")
@@ -98,8 +98,8 @@ def _has_new_migrations() -> bool:
 
 
 def _check_secret_key() -> None:
-    stored, _ = KeyFingerprint.objects.get_or_create(pk=1, defaults=own_fingerprint())
-    if stored.digest != own_fingerprint()["digest"]:
+    KeyFingerprint.objects.get_or_create(pk=1, defaults=own_fingerprint())
+    if not uses_own_key():
         raise CannotStart(
             "The secret key differs from the one this database was first used with. Set CHATSITE_SECRET_KEY "
             "to that key (the file secret_key in the first data directory). If it is lost, run "

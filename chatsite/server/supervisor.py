@@ -15,7 +15,7 @@ from django.db import Error
 from chatsite import database
 from chatsite.gateway.lifeline import child_options, module_command
 from chatsite.ledger.crashes import sweep
-from chatsite.server.process import STOP_SIGNALS
+from chatsite.server.process import STOP_SIGNALS, settle
 from chatsite.server.startup import CannotStart
 
 logger = logging.getLogger(__name__)
@@ -36,6 +36,7 @@ class Supervisor:
         self._failed = False
 
     def run(self) -> None:
+        settle()
         with contextlib.ExitStack() as stack:
             if settings.CHATSITE.metrics_token:
                 folder = tempfile.TemporaryDirectory(prefix="chatsite-metrics-", dir=_MEMORY_FOLDER)

@@ -1,7 +1,6 @@
 """One serving process: Daphne, the periodic jobs, and a shutdown that closes every Charge."""
 
 import asyncio
-import gc
 import logging
 import socket
 import sys
@@ -16,7 +15,7 @@ from chatsite.server import outages, reply_log
 from chatsite.server.daphne_server import Server
 from chatsite.server.jobs import start_jobs
 from chatsite.server.probes import Probes
-from chatsite.server.process import STOP_SIGNALS
+from chatsite.server.process import STOP_SIGNALS, settle
 from chatsite.upstream.client import close_client
 
 logger = logging.getLogger(__name__)
@@ -36,9 +35,7 @@ class Worker:
         outages.shorten_logs()
         reply_log.start()
         get_resolver().url_patterns  # noqa: B018 - imports the views now, and not in the first request
-        # What exists now stays for good, so no collection needs to walk it again.
-        gc.freeze()
-        gc.enable()
+        settle()
         self._server.run(self._serve)
 
     async def _serve(self) -> None:

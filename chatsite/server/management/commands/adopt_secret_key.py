@@ -6,7 +6,7 @@ from django.db import transaction
 
 from chatsite.catalog import keys
 from chatsite.catalog.models import Provider
-from chatsite.server.models import KeyFingerprint, own_fingerprint
+from chatsite.server.models import KeyFingerprint, own_fingerprint, uses_own_key
 
 
 class Command(BaseCommand):
@@ -15,7 +15,7 @@ class Command(BaseCommand):
 
     @transaction.atomic
     def handle(self, **_: Any) -> None:
-        if KeyFingerprint.objects.filter(**own_fingerprint()).exists():
+        if uses_own_key():
             self.stdout.write("The database already uses this key.")
             return
         KeyFingerprint.objects.update_or_create(pk=1, defaults=own_fingerprint())

@@ -10,6 +10,8 @@ from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 from django.db import connection
 
+from chatsite.server.models import uses_own_key
+
 
 class Command(BaseCommand):
     help = "Copy the SQLite database and the secret key into a new folder, while the site runs."
@@ -27,16 +29,18 @@ class Command(BaseCommand):
         source = Path(connection.settings_dict["NAME"])
         if not source.exists():
             raise CommandError(f"There is no database at {source}. Is CHATSITE_DATA_DIR the site's own?")
+        # A key from the environment is kept elsewhere, and this command may have been run without it.
+        with_key = not settings.CHATSITE.secret_key and uses_own_key()
         try:
-            _write_backup(source, folder)
+            _write_backup(source, folder, with_key=with_key)
         except (OSError, sqlite3.Error) as error:
             raise CommandError(f"Cannot back up to {folder}: {getattr(error, 'strerror', error)}") from None
         self.stdout.write(f"Backed up to {folder}")
-        if settings.CHATSITE.secret_key:
+        if not with_key:
             self.stdout.write("CHATSITE_SECRET_KEY is not in it, and a restore needs that too.")
 
 
-def _write_backup(source: Path, folder: Path) -> None:
+def _write_backup(source: Path, folder: Path, *, with_key: bool) -> None:
     """The folder appears only once it is whole, and only its owner can read it."""
     if folder.exists() and any(folder.iterdir()):
         raise CommandError(f"{folder} is not empty. Name a new folder, so that no backup is overwritten.")
@@ -46,7 +50,7 @@ def _write_backup(source: Path, folder: Path) -> None:
         with closing(sqlite3.connect(source, timeout=20)) as live:
             # Reads one snapshot, holds up no writer, and leaves out the remains of deleted chats.
             live.execute("VACUUM INTO ?", [str(draft / "chatsite.sqlite3")])
-        if not settings.CHATSITE.secret_key:
+        if with_key:
             (draft / "secret_key").write_text(settings.SECRET_KEY, "utf-8")
         for path in draft.iterdir():
             with path.open("rb") as file:
