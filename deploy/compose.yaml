@@ -1,5 +1,4 @@
 # Copy example.env to .env in this folder, fill it in, then: docker compose up -d --build
-name: chatsite
 
 services:
   app:

@@ -24,7 +24,9 @@ def test_a_backup_taken_while_a_reply_streams_restores_to_a_working_site(tmp_pat
 
 
 def test_a_backup_never_holds_a_key_that_is_not_the_databases(tmp_path, gateway):
-    with Site(tmp_path, CHATSITE_SECRET_KEY="from-the-environment-" * 3, **provider_settings(gateway)) as site:
+    with Site(
+        tmp_path, CHATSITE_SECRET_KEY="from-the-environment-" * 3, **provider_settings(gateway)
+    ) as site:
         site.settings["CHATSITE_SECRET_KEY"] = None
         assert "CHATSITE_SECRET_KEY" in site.manage("backup", "copy").stdout
     assert [path.name for path in (tmp_path / "copy").iterdir()] == ["chatsite.sqlite3"]

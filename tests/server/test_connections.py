@@ -16,7 +16,9 @@ from tests.gateway.harness import wait_until
 from tests.server import toy_server, wire
 from tests.support.site import PATIENCE
 
-needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads a connection's state as Linux gives it")
+needs_linux = pytest.mark.skipif(
+    sys.platform != "linux", reason="reads a connection's state as Linux gives it"
+)
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +56,12 @@ def test_a_declared_length_is_refused_before_any_of_the_body_is_sent(port):
 
 @needs_linux
 def test_idle_trickling_and_stalled_connections_are_dropped(port):
-    with wire.dial(port) as idle, wire.dial(port) as used, wire.dial(port) as slow, wire.dial(port) as stalled:
+    with (
+        wire.dial(port) as idle,
+        wire.dial(port) as used,
+        wire.dial(port) as slow,
+        wire.dial(port) as stalled,
+    ):
         used.sendall(b"GET / HTTP/1.1\r\n\r\n")
         stalled.sendall(b"GET /export HTTP/1.1\r\n\r\n")
         slow.sendall(b"POST / HTTP/1.1\r\nContent-Length: 100000\r\n\r\n")

@@ -10,11 +10,10 @@ import pytest
 from chatsite.server import limits
 from tests.gateway.harness import wait_until
 from tests.server import wire
+from tests.server.replies import ENDLESS, assert_counts
 from tests.support.site import provider_settings
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="caps another process's memory")
-
-ENDLESS = "/count 4000 /pace 20"
 
 
 @pytest.fixture
@@ -74,5 +73,5 @@ def test_peers_that_do_not_read_lose_their_replies_while_a_full_site_serves_the_
         assert [capped.closed_charge(chat)["status"] for chat in chats] == ["abandoned"] * 2
         reader.write(type="stop", chat=kept)
         assert reader.until("end")["status"] == "stopped"
-        assert reader.text().split() == [str(n) for n in range(1, len(reader.text().split()) + 1)]
+        assert_counts(reader.text())
     gateway.wait_until_idle()

@@ -10,7 +10,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 
 from tests.gateway.harness import wait_until
-from tests.server.wire import get
+from tests.server.wire import fetch
 from tests.support.services import free_port
 from tests.support.site import PATIENCE, Site, provider_settings
 
@@ -56,15 +56,15 @@ def test_ipv6_is_served_or_refused_with_the_reason(tmp_path):
         return
     with site:
         assert f"chatsite is at http://[::1]:{site.port}/" in site.log()
-        assert get(f"http://[::1]:{site.port}/").status_code == 200
+        assert fetch(f"http://[::1]:{site.port}/").status_code == 200
 
 
 def test_a_first_run_prints_its_address_provider_and_operator_link_and_no_warning(new_site, gateway):
     site = new_site(**provider_settings(gateway), options=["-v", "3"], PYTHONWARNINGS="default")
     address, provider, invitation = site.log().splitlines()
     assert (address, provider) == (f"chatsite is at {site.url}/", "Provider: xark, model scripted.")
-    assert get(invitation.split()[-1], follow_redirects=True).status_code == 200
-    assert get(f"{site.url}/static/bundle/site.css").status_code == 200
+    assert fetch(invitation.split()[-1], follow_redirects=True).status_code == 200
+    assert fetch(f"{site.url}/static/bundle/site.css").status_code == 200
     with site.connect() as tab:
         tab.ask("A private question /say A private answer")
     site.stop()
@@ -103,7 +103,7 @@ def test_servers_that_start_at_once_set_up_one_database(tmp_path, gateway, reque
         assert len(sites[0].sql("SELECT * FROM catalog_provider")) == 1
         for site in sites:
             link = re.search(r"one-time link: (\S+)", site.log())[1]
-            assert get(link, follow_redirects=True).status_code == 200
+            assert fetch(link, follow_redirects=True).status_code == 200
     finally:
         for site in sites:
             site.stop()

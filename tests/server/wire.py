@@ -1,6 +1,7 @@
 """Clients that can misbehave: raw websockets, and plain HTTP."""
 
 import base64
+import contextlib
 import json
 import os
 import secrets
@@ -10,13 +11,14 @@ import struct
 import httpx
 import psutil
 
+from tests.gateway.harness import wait_until
 from tests.support.site import PATIENCE, new_id
 
 TEXT, PING, PONG, UNFINISHED_TEXT = 0x81, 0x89, 0x8A, 0x01
 
 
-def get(url, **options):
-    return httpx.get(url, trust_env=False, timeout=PATIENCE, **options)
+def fetch(url, method="GET", **options):
+    return httpx.request(method, url, trust_env=False, timeout=PATIENCE, **options)
 
 
 def dial(port):
@@ -67,6 +69,18 @@ def is_dropped(connection):
 def workers_of(site):
     children = psutil.Process(site.process.pid).children()
     return [child for child in children if is_alive(child) and "chatsite.server.child" in child.cmdline()]
+
+
+@contextlib.contextmanager
+def served_by(site, worker):
+    """Suspends the other worker, so that this one accepts every new connection."""
+    (other,) = set(workers_of(site)) - {worker}
+    other.suspend()
+    try:
+        wait_until(lambda: other.status() == psutil.STATUS_STOPPED)
+        yield
+    finally:
+        other.resume()
 
 
 def is_alive(process):

@@ -42,7 +42,7 @@ class Proxy(Service):
 
 
 class Nginx(Proxy):
-    def __init__(self, idle_seconds=60):
+    def __init__(self, idle_seconds=60, reuses_connections=True):
         super().__init__("nginx")
         changes = {
             "listen 80;": f"listen 127.0.0.1:{free_port()};",
@@ -54,6 +54,9 @@ class Nginx(Proxy):
             "chat.example.com": "localhost",
             "proxy_read_timeout 60s": f"proxy_read_timeout {idle_seconds}s",
         }
+        if not reuses_connections:
+            # So that a test can choose the worker.
+            changes["keepalive 16;"] = ""
         site = replaced((DEPLOY / "nginx.conf").read_text(), changes)
         kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
         folders = "".join(f"{kind}_temp_path {kind};" for kind in kinds)
