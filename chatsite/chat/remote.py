@@ -7,11 +7,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from uuid import UUID
 
+import orjson
 from django.db import Error
 from django.utils import translation
 
 from chatsite import database
-from chatsite.chat.frames import encode
+from chatsite.chat.frames import Frame, encode
 from chatsite.chat.models import Turn
 from chatsite.chat.peers import EVERYONE, Message, Peers
 from chatsite.chat.reply import Reply
@@ -68,63 +69,86 @@ class Hosting:
                 self.leave({"tab": tab, "id": id, "may_return": not stand_in.reply.is_ending})
 
 
+@dataclass(eq=False, slots=True)
+class _Followed:
+    tab: Tab
+    chat: UUID
+    id: str
+    asked_from_start_at: float = 0.0
+    seq: int | None = None
+    """None until a `start` arrives, and again once Redis has lost some text."""
+
+    def advance(self, frame: Frame) -> bool:
+        """Whether the frame carries on from what the tab has."""
+        if frame["type"] == "start":
+            self.seq = frame["seq"]
+        elif self.seq is not None and "seq" in frame:
+            self.seq = frame["seq"] if frame["seq"] == self.seq + 1 else None
+        return self.seq is not None
+
+
 class Following:
     """The side that holds the tab. It learns of the end from the database if no message brings it."""
 
     def __init__(self, peers: Peers) -> None:
         self._peers = peers
-        self._followed: dict[str, dict[str, tuple[Tab, UUID]]] = {}
+        self._by_tab: dict[str, dict[str, _Followed]] = {}
         self._looking: asyncio.Task[None] | None = None
 
     def follow(self, tab: Tab, chat: UUID, id: str) -> None:
-        self._followed.setdefault(tab.id, {})[id] = (tab, chat)
-        self._ask(tab, chat, id, from_start=True)
+        followed = self._by_tab.setdefault(tab.id, {})[id] = _Followed(tab, chat, id)
+        self._ask(followed)
 
     def includes(self, tab: Tab, id: str) -> bool:
-        return id in self._followed.get(tab.id, ())
+        return id in self._by_tab.get(tab.id, ())
 
     def leave(self, tab: Tab, *, may_return: bool) -> None:
-        for id in self._followed.pop(tab.id, ()):
+        for id in self._by_tab.pop(tab.id, ()):
             self._peers.send(EVERYONE, "leave", tab=tab.id, id=id, may_return=may_return)
 
     def pass_on(self, tab_id: str, id: str, frame: bytes, *, is_last: bool) -> None:
-        followed = self._followed.get(tab_id, {})
-        if id in followed:
-            followed[id][0].deliver(frame)
-            if is_last:
-                del followed[id]
-                if not followed:
-                    del self._followed[tab_id]
+        if not (followed := self._by_tab.get(tab_id, {}).get(id)):
+            return
+        if is_last or followed.advance(orjson.loads(frame)):
+            followed.tab.deliver(frame)
+        if is_last:
+            del self._by_tab[tab_id][id]
+            if not self._by_tab[tab_id]:
+                del self._by_tab[tab_id]
 
     async def renew(self) -> None:
-        followed = [(tab, chat, id) for each in self._followed.values() for id, (tab, chat) in each.items()]
-        for tab, chat, id in followed:
-            self._ask(tab, chat, id, from_start=False)
+        everything = [followed for each in self._by_tab.values() for followed in each.values()]
+        for followed in everything:
+            self._ask(followed)
         # In its own task, so that a slow database cannot make the leases lapse.
-        if followed and (not self._looking or self._looking.done()):
-            self._looking = asyncio.create_task(self._pass_on_stored_ends(followed))
+        if everything and (not self._looking or self._looking.done()):
+            self._looking = asyncio.create_task(self._pass_on_stored_ends(everything))
 
-    async def _pass_on_stored_ends(self, followed: list[tuple[Tab, UUID, str]]) -> None:
+    async def _pass_on_stored_ends(self, everything: list[_Followed]) -> None:
         with contextlib.suppress(Error):
-            endings = await database.run_aside(_endings, followed)
+            endings = await database.run_aside(_endings, everything)
             # The reply's last text may still be on its way here, and must not come after its end.
             await asyncio.sleep(_IN_FLIGHT_SECONDS)
-            for tab_id, id, frame in endings:
-                self.pass_on(tab_id, id, frame, is_last=True)
+            for followed, frame in endings.items():
+                self.pass_on(followed.tab.id, followed.id, encode(frame), is_last=True)
 
-    def _ask(self, tab: Tab, chat: UUID, id: str, *, from_start: bool) -> None:
-        fields = {"tab": tab.id, "visitor": tab.caller.key, "chat": str(chat), "id": id}
+    def _ask(self, followed: _Followed) -> None:
+        now, tab = time.monotonic(), followed.tab
+        from_start = followed.seq is None and now - followed.asked_from_start_at > RENEW_SECONDS
+        if from_start:
+            followed.asked_from_start_at = now
+        fields = {"tab": tab.id, "visitor": tab.caller.key, "chat": str(followed.chat), "id": followed.id}
         self._peers.send(EVERYONE, "listen", **fields, from_start=from_start)
 
 
-def _endings(followed: list[tuple[Tab, UUID, str]]) -> list[tuple[str, str, bytes]]:
-    stored = Turn.objects.filter(key__in={id for _, _, id in followed}).select_related("charge")
+def _endings(everything: list[_Followed]) -> dict[_Followed, Frame]:
+    stored = Turn.objects.filter(key__in={followed.id for followed in everything}).select_related("charge")
     turns = {str(turn.key): turn for turn in stored.defer("prompt", "answer", "reasoning")}
-    endings = []
-    for tab, chat, id in followed:
-        if id not in turns:
-            endings.append((tab.id, id, encode({"type": "end", "chat": chat, "id": id, "status": "stopped"})))
-        elif turns[id].charge.status != Status.STREAMING:
-            with translation.override(tab.language):
-                endings.append((tab.id, id, encode(end_frame(turns[id], turns[id].charge))))
+    endings = {}
+    for followed in everything:
+        if not (turn := turns.get(followed.id)):
+            endings[followed] = {"type": "end", "chat": followed.chat, "id": followed.id, "status": "stopped"}
+        elif turn.charge.status != Status.STREAMING:
+            with translation.override(followed.tab.language):
+                endings[followed] = end_frame(turn, turn.charge)
     return endings

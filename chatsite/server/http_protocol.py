@@ -39,7 +39,7 @@ class Request(WebRequest):  # type: ignore[misc]
             channel.hand_over()
 
     def handle_exception(self, exception: BaseException) -> None:
-        if self._response_started:
+        if self._response_started and not self.finished:
             # Ending it properly would pass half an export off as a whole one.
             self.transport.abortConnection()
         else:
@@ -55,6 +55,12 @@ class Channel(http.HTTPChannel):
     def dataReceived(self, data: bytes) -> None:
         if not self._has_refused:
             super().dataReceived(data)
+
+    def rawDataReceived(self, data: bytes) -> None:
+        """Twisted's own buffers without end what a client sends while it is not reading a response."""
+        super().rawDataReceived(data)
+        if self._handlingRequest and sum(map(len, self._dataBuffer)) > self._optimisticEagerReadSize:
+            self.transport.pauseProducing()
 
     def resetTimeout(self) -> None:
         """Twisted's own restarts at every byte, so a trickle could hold a connection for ever."""

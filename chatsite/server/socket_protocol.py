@@ -15,6 +15,8 @@ SERVICE_RESTART = 1012
 _TEXT, _PING = 0x81, 0x89
 # Tiny frames are slow to parse, so one read must not hold too many.
 _READ_BYTES = 16 * 1024
+# Pings go out together, since waking up for each one costs more than sending it.
+_PING_SLOT_SECONDS = 0.1
 
 
 def _frame(first_byte: int, payload: bytes) -> bytes:
@@ -105,7 +107,8 @@ class Socket(WebSocketProtocol):  # type: ignore[misc]
             self.transport.resumeProducing()
 
     def _schedule_ping(self) -> None:
-        self._ping_timer = asyncio.get_running_loop().call_later(limits.PING_SECONDS, self._ping)
+        loop = asyncio.get_running_loop()
+        self._ping_timer = loop.call_later(limits.PING_SECONDS - loop.time() % _PING_SLOT_SECONDS, self._ping)
 
     def _ping(self) -> None:
         """Only the echo of a random payload counts, so a peer that sends without reading is dropped too."""

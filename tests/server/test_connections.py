@@ -81,6 +81,23 @@ def test_a_streamed_response_waits_for_its_reader_and_arrives_whole(http):
         assert export.read() == toy_server.CHUNK * 1000 + b"0"
 
 
+def test_a_client_that_sends_without_reading_its_response_is_not_read_either(port, http):
+    with wire.dial(port) as connection, pytest.raises(socket.timeout):
+        connection.sendall(b"GET /export HTTP/1.1\r\n\r\n")
+        connection.recv(1)
+        wait_until(lambda: http.get("/progress").text == http.get("/progress").text)
+        connection.settimeout(1)
+        for _ in range(1000):
+            connection.sendall(toy_server.CHUNK)
+
+
+def test_pipelined_requests_are_all_answered(port):
+    with wire.dial(port) as connection:
+        request = b"POST / HTTP/1.1\r\nContent-Length: 4000\r\n\r\n" + b"x" * 4000
+        connection.sendall(request * 30 + b"GET / HTTP/1.1\r\nConnection: close\r\n\r\n")
+        assert b"".join(iter(lambda: connection.recv(65536), b"")).count(b"200 OK") == 31
+
+
 def test_a_response_that_breaks_halfway_does_not_look_whole(http):
     with pytest.raises(httpx.TransportError):
         http.get("/broken")

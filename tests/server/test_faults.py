@@ -40,6 +40,12 @@ def test_stop_works_while_redis_is_down_and_following_resumes_after_it(tmp_path,
                 there.write(type="watch", chat=chat)
                 redis.start()
                 there.until("start")
+                there.until("delta")
+                # A break mid-reply loses some text, which the tab must not be left without.
+                redis.stop()
+                wait_for_health(one, "degraded")
+                redis.start()
+                there.until("start")
                 for site in (one, other):
                     wait_for_health(site, "ok")
                 there.write(type="stop", chat=chat)

@@ -72,7 +72,7 @@ class Caddy(Proxy):
         super().__init__("caddy")
         changes = {
             "admin off": "admin off\nauto_https off",
-            "{$DOMAIN} {": f"localhost:{self.port} {{\nbind 127.0.0.1\ntls {self.certificate} {self.certificate}",
+            "{$DOMAIN} {": f"localhost:{self.port} {{\nbind 127.0.0.1\ntls certificate.pem certificate.pem",
             "127.0.0.1:8000": f"127.0.0.1:{self.site_port}",
         }
         (self.folder / "Caddyfile").write_text(replaced((DEPLOY / "Caddyfile").read_text(), changes))

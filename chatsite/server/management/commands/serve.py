@@ -27,7 +27,6 @@ class Command(BaseCommand):
         parser.add_argument("--workers", type=int, default=1, help="more than one needs REDIS_URL")
 
     def handle(self, *, host: str, port: int, workers: int, verbosity: int, **_: Any) -> None:
-        process.prepare()
         _check_workers(workers)
         listener = listen(host, port)
         if verbosity > 1:
