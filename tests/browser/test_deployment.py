@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.gateway.harness import wait_until
 from tests.server.replies import ENDLESS, assert_counts, assert_ledger_is_whole
 from tests.server.wire import served_by, workers_of
 from tests.support.nginx import Nginx
@@ -42,24 +43,32 @@ def expect_status(page, status):
     return reply
 
 
+def open_on(site, worker, page, url):
+    """Returns once the page's socket is open, on that worker."""
+    sent = []
+    page.on("websocket", lambda socket: socket.on("framesent", lambda frame: sent.append(frame)))
+    with served_by(site, worker):
+        page.goto(url)
+        # Playwright delivers events only during its own calls.
+        wait_until(lambda: page.evaluate("true") and sent)
+
+
+def expect_counting(page):
+    expect(expect_status(page, "streaming").locator("[data-answer]")).to_contain_text("1 2 3", **PATIENTLY)
+
+
 def test_a_guest_chats_across_two_workers_and_through_the_death_of_one(site, proxy, new_page, gateway):
     first_worker, second_worker = workers_of(site)
     first = new_page(ignore_https_errors=True)
-    with served_by(site, first_worker):
-        first.goto(proxy.url)
-        send(first, "/say Hello over TLS")
-        expect(expect_status(first, "complete").locator("[data-cost]")).to_contain_text("$0.0000")
-    assert all(cookie["secure"] for cookie in first.context.cookies())
+    open_on(site, first_worker, first, proxy.url)
+    send(first, "/say Hello over TLS")
+    expect(expect_status(first, "complete").locator("[data-cost]")).to_contain_text("$0.0000")
+    assert {cookie["secure"] for cookie in first.context.cookies()} == {True}
 
-    send(first, ENDLESS)
-    expect(expect_status(first, "streaming").locator("[data-answer]")).to_contain_text("1 2 3", **PATIENTLY)
     second = first.context.new_page()
-    with served_by(site, second_worker):
-        second.goto(first.url)
-        expect(second.locator("[data-answer]").last).to_contain_text("1 2 3", **PATIENTLY)
-        # The page came with the text so far; only its socket can bring more.
-        shown = second.locator("[data-answer]").last.inner_text()
-        expect(second.locator("[data-answer]").last).not_to_have_text(shown, **PATIENTLY)
+    open_on(site, second_worker, second, first.url)
+    send(first, ENDLESS)
+    expect_counting(second)
     second.get_by_role("button", name="Stop").click()
     expect_status(first, "stopped")
     stopped = site.turn(site.charges()[1])["answer"]
@@ -68,7 +77,7 @@ def test_a_guest_chats_across_two_workers_and_through_the_death_of_one(site, pro
         expect(expect_status(tab, "stopped").locator("[data-answer]")).to_have_text(stopped)
 
     send(first, ENDLESS)
-    expect(expect_status(second, "streaming").locator("[data-answer]")).to_contain_text("1 2 3", **PATIENTLY)
+    expect_counting(second)
     first_worker.kill()
     for tab in (first, second):
         expect(expect_status(tab, "failed")).to_contain_text("The server failed before the reply finished.")
