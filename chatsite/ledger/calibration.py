@@ -79,9 +79,10 @@ class _Filter:
             self._observe(counts, billed, _REPLY_NOISE)
 
     def _compare(self, counts: Sequence[int], billed: int, noise: float) -> tuple[float, list[float], float]:
-        expected = dot(counts, self.mean)
+        in_text = dot(counts[:_TEXT], self.mean)
         pull = [dot(row, counts) for row in self.covariance]
-        return billed - expected, pull, dot(counts, pull) + (noise * expected) ** 2 + expected / 5 + 1
+        scatter = (noise * in_text) ** 2 + in_text / 5 + 1
+        return billed - dot(counts, self.mean), pull, dot(counts, pull) + scatter
 
     def _observe(self, counts: Sequence[int], billed: int, noise: float) -> None:
         error, pull, variance = self._compare(counts, billed, noise)

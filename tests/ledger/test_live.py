@@ -1,0 +1,159 @@
+"""The ledger's promises, through real servers, databases and provider sockets."""
+
+import contextlib
+import sqlite3
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+
+from chatsite.money import parse_amount as usd
+from tests.bench.soak import soak
+from tests.gateway.harness import wait_until
+from tests.support.services import Postgres
+from tests.support.site import provider_settings
+
+ENDLESS = "/tokens 4000 /pace 20"
+
+
+def settled(site, chat):
+    return wait_until(lambda: next((each for each in site.charges(chat) if each["basis"] == "settled"), None))
+
+
+def bill(call):
+    return usd(call["cost_usd"])
+
+
+def test_stopped_reply_gets_a_good_estimate_with_no_configuration(new_site, gateway):
+    gateway.configure(hide_prices=True, cancel_lag=0)
+    site = new_site(**provider_settings(gateway, priced=False))
+    with site.connect() as tab:
+        for length in (120, 260, 170):
+            tab.ask("Tell me more. " * (length % 7) + f"/tokens {length}")
+        wait_until(lambda: site.sql("SELECT * FROM catalog_model WHERE calibration <> '{}'"))
+        wait_until(lambda: site.sql("SELECT * FROM catalog_price WHERE source = 'fitted'"))
+        chat = tab.send("/tokens 900 /pause 60@150")
+        gateway.wait_for_call(lambda call: call["running"] and call["delivered_tokens"] == 150)
+        while len(tab.frames) < 2 or tab.frames[-1]["type"] != "delta" or len(tab.text()) < 550:
+            tab.until("delta")
+        tab.write(type="stop", chat=chat)
+        assert tab.until("end")["cost"]["basis"] == "estimated"
+    call, charge = gateway.wait_until_idle()[-1], site.closed_charge(chat)
+    assert charge["cost"] == pytest.approx(bill(call), rel=0.1)
+
+
+def test_open_page_sees_its_estimate_settle_and_a_restart_with_a_rate_makes_it_dollars(new_site, genmux):
+    genmux.configure(settle_delay=1)
+    site = new_site(**provider_settings(genmux, "genmux", priced=False))
+    with site.connect() as tab:
+        tab.write(type="watch", chat=None)
+        end = tab.ask("Hello")
+        assert end["cost"]["label"].startswith("≈")
+        assert tab.until("cost")["cost"]["label"][0] == "0"
+    assert settled(site, end["chat"])["cost"] is None
+    site.stop()
+    site.settings["CHATSITE_UNIT_RATE"] = "0.001"
+    site.start()
+    assert wait_until(lambda: site.charges()[0]["cost"]) == bill(genmux.calls()[0])
+
+
+def test_reconcile_needs_no_server_and_reports_calls_made_elsewhere(new_site, genmux):
+    genmux.configure(settle_delay=3600)
+    site = new_site(**provider_settings(genmux, "genmux", priced=False))
+    with site.connect() as tab:
+        tab.ask("Hello")
+    site.stop()
+    assert "Not settled: 1. The provider has no settled record" in site.manage("reconcile").stdout
+    body = {"model": "scripted", "messages": [{"role": "user", "content": "Hi"}]}
+    headers = {"Authorization": "Bearer sk-other"}
+    httpx.post(f"{genmux.base_url}/chat/completions", json=body, headers=headers, trust_env=False)
+    genmux.configure(settle_delay=0)
+    site.settings["CHATSITE_UNIT_RATE"] = "0.001"
+    report, (ours, theirs) = site.manage("reconcile").stdout, genmux.calls()
+    assert "Settled: 1." in report
+    assert (theirs["id"] in report, ours["id"] in report) == (True, False)
+    assert site.charges()[0]["cost"] == bill(ours)
+
+
+def test_killed_workers_reply_is_closed_and_settled_while_a_live_ones_runs_on(new_site, genmux):
+    settings = provider_settings(genmux, "genmux") | {"CHATSITE_UNIT_RATE": "0.001"}
+    doomed, survivor = new_site(**settings), new_site(**settings)
+    with survivor.connect() as patient, doomed.connect() as tab:
+        silent = patient.send("/tokens 50 /pause 200@1")
+        patient.until("delta")
+        chat = tab.send(ENDLESS)
+        wait_until(lambda: any(charge["delivered_tokens"] > 5 for charge in doomed.charges(chat)))
+        doomed.kill()
+        killed_at = time.monotonic()
+        assert survivor.closed_charge(chat)["status"] == "failed"
+        assert time.monotonic() - killed_at < 30
+        charge = settled(survivor, chat)
+        assert survivor.charges(silent)[0]["status"] == "streaming"
+    assert survivor.turn(charge)["answer"].startswith("A river")
+    assert charge["first_estimate"]
+    assert charge["cost"] == charge["counted"] == bill(genmux.calls()[1])
+
+
+def test_close_waits_out_a_locked_database_and_nothing_is_sent_meanwhile(new_site, gateway, tmp_path):
+    path = tmp_path / "locked.sqlite3"
+    site = new_site(**provider_settings(gateway), DATABASE_URL=f"sqlite:///{path}?timeout=1")
+    with site.connect() as tab, site.connect() as other:
+        chat = tab.send(ENDLESS)
+        tab.until("delta")
+        with contextlib.closing(sqlite3.connect(path, timeout=60)) as lock:
+            lock.execute("BEGIN IMMEDIATE")
+            tab.write(type="stop", chat=chat)
+            assert other.ask("Hello")["code"] == "unavailable"
+            site.wait_for_log("Retrying")
+            assert len(gateway.wait_until_idle()) == 1
+        assert tab.until("end")["status"] == "stopped"
+
+
+def test_close_waits_out_a_stopped_database_and_nothing_is_sent_meanwhile(new_site, gateway):
+    with Postgres() as postgres:
+        site = new_site(**provider_settings(gateway), DATABASE_URL=postgres.new_database())
+        with site.connect() as tab, site.connect() as other:
+            chat = tab.send(ENDLESS)
+            tab.until("delta")
+            postgres.stop()
+            tab.write(type="stop", chat=chat)
+            assert other.ask("Hello")["code"] == "unavailable"
+            site.wait_for_log("Retrying")
+            assert len(gateway.wait_until_idle()) == 1
+            postgres.start()
+            assert tab.until("end")["status"] == "stopped"
+        assert site.turn(site.closed_charge(chat))["answer"] == tab.text()
+        site.stop()
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_200_simultaneous_sends_overspend_by_nothing(new_site, gateway, request, database):
+    url = request.getfixturevalue("postgres").new_database() if database == "postgresql" else None
+    settings = {"CHATSITE_DAILY_BUDGET": "0.02", "CHATSITE_MAX_OUTPUT_TOKENS": 500, "DATABASE_URL": url}
+    sites = [new_site(**provider_settings(gateway), **settings) for _ in range(2)]
+    with contextlib.ExitStack() as stack:
+        tabs = [stack.enter_context(sites[number % 2].connect()) for number in range(200)]
+        for tab in tabs:
+            tab.send("/tokens 5000 /pace 500")
+        results = [tab.until("end", "error") for tab in tabs]
+    refusals, calls = [each for each in results if each["type"] == "error"], gateway.wait_until_idle()
+    assert {each["code"] for each in refusals} == {"over_budget"}
+    assert "the site's daily budget" in refusals[0]["message"]
+    assert len(calls) == len(sites[0].charges()) == 200 - len(refusals)
+    assert usd("0.015") < sum(map(bill, calls)) <= usd("0.02")
+    wait_until(lambda: sites[0].sql("SELECT * FROM ledger_budgetalert WHERE percent = 100"))
+
+
+def test_short_soak_matches_the_bill_in_both_dialects(tmp_path, settings):
+    def run(dialect):
+        shared = settings.TEST_POSTGRES
+        database = {"DATABASE_URL": shared.new_database()} if shared else {}
+        return soak(tmp_path / dialect, dialect, replies=120, kills=1, seed=1, **database)
+
+    # Side by side, since each spends most of its time waiting for the crash sweep.
+    with ThreadPoolExecutor() as pool:
+        for found in pool.map(run, ["genmux", "xark"]):
+            assert found["billed calls"] > 50
+            assert found["closed by a crash sweep"]
+            assert found["endings"].keys() >= {"complete", "stopped", "abandoned", "failed"}
