@@ -1,7 +1,7 @@
 """Decides a charge's cost, basis and ceiling from what is known of its call. Writes nothing."""
 
 from chatsite.catalog.rates import PriceSource, Rates
-from chatsite.ledger.models import Basis, Charge, Interruption, Lookup
+from chatsite.ledger.models import Basis, Charge, Interruption, Lookup, Status
 from chatsite.money import LARGEST_AMOUNT, UNITS_PER_USD, to_units
 from chatsite.upstream.events import USD, Usage
 
@@ -110,7 +110,10 @@ def _ceiling(charge: Charge, rates: Rates | None) -> int | None:
 def _counted(charge: Charge) -> int:
     if charge.cost is None:
         return charge.ceiling or charge.hold
-    # After a crash we no longer know how much was delivered.
-    if charge.ceiling is None or (charge.bills_only_delivered and charge.cause != Interruption.CRASH):
+    # After a crash, or an error from a proxy on the way, we do not know how much the provider delivered.
+    is_blind = charge.cause == Interruption.CRASH or (
+        charge.status == Status.FAILED and not charge.generation_id
+    )
+    if charge.ceiling is None or (charge.bills_only_delivered and not is_blind):
         return charge.cost
     return charge.ceiling

@@ -15,6 +15,7 @@ from chatsite.ledger.tokens import dot
 # The text's weights, then tokens per message, per prompt, and per reply (its end marker).
 _START = (*tokens.WEIGHTS, tokens.TOKENS_PER_MESSAGE, tokens.HIDDEN_TOKENS, 0.0)
 _TEXT = len(tokens.WEIGHTS)
+_NAMES = (*tokens.ASCII_WEIGHTS, *tokens.SCRIPT_WEIGHTS)
 _ASCII = len(tokens.ASCII_WEIGHTS)
 _REPLY_NOISE = 0.04
 # Higher, because a chat sends the same text again with every turn.
@@ -45,7 +46,12 @@ def _starting_covariance(row: int, column: int) -> float:
     if (row < _ASCII) != (column < _ASCII):
         return 0
     shared, own = (0.1, 0.25) if row < _ASCII else (0.7, 0.4)
-    return _START[row] * _START[column] * (shared**2 + (own**2 if row == column else 0))
+    together = _START[row] * _START[column] * shared**2
+    if row != column:
+        return together
+    # These are cheap to start with, but are where tokenizers differ over code.
+    leeway = 0.1 if _NAMES[row] in ("capital", "digit", "symbol", "number", "line break") else 0
+    return together + (own * _START[row]) ** 2 + leeway**2
 
 
 _COVARIANCE = [[_starting_covariance(i, j) for j in range(len(_START))] for i in range(len(_START))]

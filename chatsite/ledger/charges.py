@@ -15,7 +15,7 @@ from chatsite.ledger import news, tokens
 from chatsite.ledger.appraisal import appraise, appraise_unbilled
 from chatsite.ledger.budgets import Spender, Standing, add_spend, standings
 from chatsite.ledger.models import Basis, Charge, Interruption, Lookup, Status
-from chatsite.ledger.terms import Terms
+from chatsite.ledger.terms import Terms, current_terms
 from chatsite.upstream.events import Outcome
 
 # An answer cut shorter than this is not worth paying for its prompt.
@@ -126,8 +126,16 @@ def close_charge(charge_id: int, report: Report) -> Charge:
     """Safe to repeat. The owner's report replaces a crash sweep's guess, but not a settled figure."""
     with revising(charge_id) as charge:
         if charge.status == Status.STREAMING or charge.cause == Interruption.CRASH:
+            _adopt_new_price(charge)
             record(charge, report)
     return charge
+
+
+def _adopt_new_price(charge: Charge) -> None:
+    """It may have become known while the reply ran."""
+    offer = current_terms().offer(charge.model_id) if charge.model_id and not charge.prices else None
+    if offer and offer.rates:
+        charge.prices = vars(offer.rates)
 
 
 def record(charge: Charge, report: Report) -> None:

@@ -28,7 +28,7 @@ async def beat() -> None:
 
 
 class Pricing:
-    """Learns from new replies and prices the charges that wait. Hurries only for a model with no price."""
+    """Learns from new replies and prices the charges that wait. Hurries only for a first fit."""
 
     def __init__(self) -> None:
         self._revision: str | None = None
@@ -36,10 +36,10 @@ class Pricing:
         self._model_ids: set[int] = set()
 
     async def keep_up(self) -> None:
-        if not news.unpriced_models and time.monotonic() < self._next_look:
+        if not news.models_to_fit and time.monotonic() < self._next_look:
             return
         self._next_look = time.monotonic() + _LEISURELY_SECONDS
-        self._model_ids.update(news.unpriced_models.take(), news.priced_models.take())
+        self._model_ids.update(news.models_to_fit.take(), news.models.take())
         terms = await database.run_aside(current_terms)
         if terms.revision == self._revision and not self._model_ids:
             return

@@ -28,12 +28,14 @@ class Inbox(Generic[Item]):
 refusals: Inbox[tuple[Standing, bool]] = Inbox()
 """The budget that refused a message, and whether the money was pretend."""
 spenders: Inbox[Spender] = Inbox()
-priced_models: Inbox[int] = Inbox()
-unpriced_models: Inbox[int] = Inbox()
+models: Inbox[int] = Inbox()
+models_to_fit: Inbox[int] = Inbox()
+"""Those with no price that have just reported a cost in dollars."""
 
 
 def note(charge: Charge) -> None:
     """A charge has closed, or its figures have changed."""
     spenders.add(Spender.of(charge))
     if charge.model_id:
-        (priced_models if charge.prices else unpriced_models).add(charge.model_id)
+        can_fit = not charge.prices and charge.provider_cost and charge.cost
+        (models_to_fit if can_fit else models).add(charge.model_id)

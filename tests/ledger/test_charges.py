@@ -74,8 +74,10 @@ def test_stopped_reply_is_estimated_and_counts_its_ceiling(books):
 
 
 def test_stopped_reply_counts_its_estimate_where_only_delivered_text_is_billed(db):
-    charge = Books("genmux").stopped()
+    books = Books("genmux")
+    charge = books.stopped()
     assert charge.counted == charge.cost < charge.ceiling == HOLD
+    assert books.close(books.open(), None, status=Status.FAILED, delivered=0).counted == HOLD
 
 
 def test_running_usage_is_only_a_lower_bound(books, unpriced):
@@ -126,7 +128,7 @@ def test_unknown_charges_are_priced_once_and_a_later_price_rewrites_nothing(unpr
     assert unpriced.counted() == usd("0.0005") + HOLD + CONSERVATIVE_HOLD
     unpriced.set_price("10", "20")
     unpriced.close(running)
-    assert price_all() == 1
+    assert price_all() == 0
     assert (figures(whole)[1], figures(running)[1]) == (usd("0.0005"), usd("0.005"))
 
 
