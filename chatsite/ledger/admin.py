@@ -26,7 +26,7 @@ class BudgetAdmin(ModelAdmin):
     list_select_related = ["visitor__user"]
     ordering = ["-scope", "period"]
     fields = ["scope", "visitor", "period", "amount"]
-    raw_id_fields = ["visitor"]
+    autocomplete_fields = ["visitor"]
 
     @admin.display(description="applies to", ordering="scope")
     def payer(self, budget: Budget) -> str:

@@ -1,7 +1,7 @@
 """Gives dollar figures to charges that closed before their price or their unit's rate was known."""
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from chatsite.catalog.models import Model, Price
 from chatsite.catalog.rates import Rates
@@ -12,11 +12,11 @@ from chatsite.ledger.models import UNCONVERTED, UNPRICED, Charge, Status
 _CHARGES_AT_A_TIME = 25
 
 
-def price_some() -> int:
-    """Returns how many it dealt with. Call it again until that is none."""
-    for model in _models_that_can_be_priced():
+def price_some(model_ids: set[int] | None = None) -> int:
+    """Of these models or of all. Returns how many it dealt with: call it again until that is none."""
+    for model in _models_that_can_be_priced(model_ids):
         rates, unit_rate = model.rates(), model.provider.unit_rate
-        ended = Charge.objects.filter(model=model).exclude(status=Status.STREAMING).order_by("-id")
+        ended = Charge.objects.filter(model=model).exclude(status=Status.STREAMING)
         for waiting, is_known in ((UNCONVERTED, unit_rate is not None), (UNPRICED, rates is not None)):
             found = ended.filter(waiting).values_list("id", flat=True)[:_CHARGES_AT_A_TIME]
             if is_known and (charge_ids := list(found)):
@@ -26,13 +26,12 @@ def price_some() -> int:
     return 0
 
 
-def _models_that_can_be_priced() -> list[Model]:
+def _models_that_can_be_priced(model_ids: set[int] | None) -> QuerySet[Model]:
     ended = Charge.objects.filter(model=OuterRef("pk")).exclude(status=Status.STREAMING)
     by_price = Exists(Price.objects.filter(model=OuterRef("pk"))) & Exists(ended.filter(UNPRICED))
     by_rate = Q(provider__unit_rate__isnull=False) & Exists(ended.filter(UNCONVERTED))
-    return list(
-        Model.objects.filter(by_price | by_rate).select_related("provider").prefetch_related("prices")
-    )
+    models = Model.objects.all() if model_ids is None else Model.objects.filter(pk__in=model_ids)
+    return models.filter(by_price | by_rate).select_related("provider").prefetch_related("prices")
 
 
 @transaction.atomic

@@ -7,7 +7,7 @@ from itertools import chain
 from uuid import UUID
 
 from django.db import connection
-from django.db.models import CharField, F, Sum, Value
+from django.db.models import BigIntegerField, CharField, F, Sum, Value
 from django.db.models.functions import Cast, Concat
 
 from chatsite import rows
@@ -104,7 +104,9 @@ def heavy_payers(
         days = days.filter(payer__startswith=f"{_prefix(pretend)}{kind}:")
         days = days if among is None else days.filter(payer__in=among)
         days = days.exclude(payer__in=_exempt_payers(budget, pretend))
-    sums = days.values("payer").annotate(spent=Sum(F("counted") - F("held"))).filter(spent__gte=max(least, 1))
+    # Left to itself, Django takes the difference for a 32-bit number and drops larger comparisons.
+    spent = Sum(F("counted") - F("held"), output_field=BigIntegerField())
+    sums = days.values("payer").annotate(spent=spent).filter(spent__gte=max(least, 1))
     return dict(sums.order_by("-spent").values_list("payer", "spent")[:limit])
 
 

@@ -33,22 +33,23 @@ class Pricing:
     def __init__(self) -> None:
         self._revision: str | None = None
         self._next_look = 0.0
-        self._model_ids: set[int] = set()
 
     async def keep_up(self) -> None:
         if not news.models_to_fit and time.monotonic() < self._next_look:
             return
         self._next_look = time.monotonic() + _LEISURELY_SECONDS
-        self._model_ids.update(news.models_to_fit.take(), news.models.take())
-        terms = await database.run_aside(current_terms)
-        if terms.revision == self._revision and not self._model_ids:
-            return
-        if terms.revision != self._revision:
-            self._model_ids.update(each.id for each in terms.offers if learning.needs_fit(each.rates))
-        await database.run_aside(learning.learn, self._model_ids)
-        while await database.run_aside(backlog.price_some):
-            await asyncio.sleep(_BREATH_SECONDS)
-        self._revision, self._model_ids = terms.revision, set()
+        # A pass that fails leaves no revision behind, so the next one looks at everything.
+        seen, self._revision = self._revision, None
+        awaited = set(news.models_awaited.take())
+        if used := {*news.models_to_fit.take(), *news.models_used.take()}:
+            await database.run_aside(learning.learn, used)
+        revision = (await database.run_aside(current_terms)).revision
+        if revision != seen:
+            await database.run_aside(learning.refit_offers)
+        if revision != seen or awaited:
+            while await database.run_aside(backlog.price_some, awaited if revision == seen else None):
+                await asyncio.sleep(_BREATH_SECONDS)
+        self._revision = revision
 
 
 async def raise_alerts() -> None:

@@ -10,7 +10,7 @@ from chatsite.ledger.appraisal import in_dollars, usage_of
 from chatsite.ledger.calibration import Sample, calibrated
 from chatsite.ledger.fitting import Paid, refit
 from chatsite.ledger.models import Charge, Status
-from chatsite.ledger.terms import note_change
+from chatsite.ledger.terms import current_terms, note_change
 
 _LATEST_CHARGES = 60
 # Few enough to keep a busy site's pass to a few milliseconds; the next pass has new ones.
@@ -19,8 +19,9 @@ _COUNTS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens
 _READ = ("status", "has_final_usage", "provider_cost", "provider_unit", "text_sizes", *_COUNTS)
 
 
-def needs_fit(rates: Rates | None) -> bool:
-    return rates is None or rates.source == PriceSource.FITTED
+def refit_offers() -> None:
+    """A new unit rate, or the loss of another price, can make a fit possible with no new reply."""
+    learn({offer.id for offer in current_terms().offers if _needs_fit(offer.rates)})
 
 
 def learn(model_ids: set[int]) -> None:
@@ -30,9 +31,13 @@ def learn(model_ids: set[int]) -> None:
         latest = Charge.objects.filter(model=model).order_by("-id").only(*_READ)[:_LATEST_CHARGES]
         whole = (Status.COMPLETE, Status.TRUNCATED)
         charges = [each for each in latest if each.has_final_usage and each.status in whole]
-        if needs_fit(model.rates()):
+        if _needs_fit(model.rates()):
             _fit(model, charges)
         _calibrate(model, charges)
+
+
+def _needs_fit(rates: Rates | None) -> bool:
+    return rates is None or rates.source == PriceSource.FITTED
 
 
 def _fit(model: Model, charges: list[Charge]) -> None:

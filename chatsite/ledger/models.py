@@ -167,8 +167,9 @@ class Charge(models.Model):
             models.Index(fields=["revised_at"], condition=Q(revised_at__isnull=False), name="charge_revised"),
             models.Index(fields=["id"], condition=Q(is_rolled_up=False), name="charge_not_rolled_up"),
             models.Index(fields=["id"], condition=Q(lookup="gave_up"), name="charge_lookup_given_up"),
-            models.Index(fields=["model", "id"], condition=UNPRICED, name="charge_unpriced"),
-            models.Index(fields=["model", "id"], condition=UNCONVERTED, name="charge_unconverted"),
+            # Without their second columns, SQLite prefers the index of all of a model's charges.
+            models.Index(fields=["model", "cost"], condition=UNPRICED, name="charge_unpriced"),
+            models.Index(fields=["model", "unit_rate"], condition=UNCONVERTED, name="charge_unconverted"),
             models.Index(fields=["generation_id"], name="charge_by_generation"),
         ]
 

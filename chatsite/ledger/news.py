@@ -5,6 +5,7 @@ from typing import Generic, TypeVar
 
 from chatsite.ledger.budgets import Spender, Standing
 from chatsite.ledger.models import Charge
+from chatsite.upstream.events import USD
 
 Item = TypeVar("Item")
 
@@ -28,7 +29,9 @@ class Inbox(Generic[Item]):
 refusals: Inbox[tuple[Standing, bool]] = Inbox()
 """The budget that refused a message, and whether the money was pretend."""
 spenders: Inbox[Spender] = Inbox()
-models: Inbox[int] = Inbox()
+models_used: Inbox[int] = Inbox()
+models_awaited: Inbox[int] = Inbox()
+"""Those with a charge that waits for a price or for a unit's rate."""
 models_to_fit: Inbox[int] = Inbox()
 """Those with no price that have just reported a cost in dollars."""
 
@@ -36,6 +39,9 @@ models_to_fit: Inbox[int] = Inbox()
 def note(charge: Charge) -> None:
     """A charge has closed, or its figures have changed."""
     spenders.add(Spender.of(charge))
-    if charge.model_id:
-        can_fit = not charge.prices and charge.provider_cost and charge.cost
-        (models_to_fit if can_fit else models).add(charge.model_id)
+    if charge.model_id is None:
+        return
+    can_fit = not charge.prices and charge.provider_cost and charge.cost
+    (models_to_fit if can_fit else models_used).add(charge.model_id)
+    if charge.cost is None or (charge.unit_rate is None and charge.provider_unit not in ("", USD)):
+        models_awaited.add(charge.model_id)

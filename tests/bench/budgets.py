@@ -12,7 +12,7 @@ from datetime import timedelta
 import django
 
 SIZES = (1000, 1_000_000)
-ROUNDS = 500
+ROUNDS = 300
 CHARGES_PER_SPENDER = 20
 
 
@@ -83,6 +83,10 @@ def main():
     results = []
     for before, size in zip((0, *SIZES), SIZES, strict=False):
         grow(template, before, size)
+        # As PostgreSQL would by itself, and as SQLite would have long since.
+        connection.cursor().execute(
+            "ANALYZE" if connection.vendor == "postgresql" else "PRAGMA wal_checkpoint"
+        )
         results.append(measure(books))
     print(f"{connection.vendor}, median ms at {SIZES[0]:,} and at {SIZES[1]:,} charges")
     for name, small in results[0].items():

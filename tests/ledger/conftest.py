@@ -7,7 +7,7 @@ from tests.ledger.books import Books
 
 @pytest.fixture(autouse=True)
 def no_old_news():
-    for inbox in (news.refusals, news.spenders, news.models, news.models_to_fit):
+    for inbox in (news.refusals, news.spenders, news.models_used, news.models_awaited, news.models_to_fit):
         inbox.take()
 
 

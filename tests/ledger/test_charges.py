@@ -4,13 +4,14 @@ import random
 from collections import Counter
 
 import pytest
+from django.db import connection
 
 from chatsite.accounts.signals import guest_signed_in
 from chatsite.catalog.models import Price
 from chatsite.ledger import backlog
 from chatsite.ledger.budgets import Spender
 from chatsite.ledger.crashes import sweep
-from chatsite.ledger.models import Charge, Interruption, Spend, Status
+from chatsite.ledger.models import UNCONVERTED, UNPRICED, Charge, Interruption, Spend, Status
 from chatsite.ledger.reconciliation import settle
 from chatsite.ledger.stops import request_stop
 from chatsite.ledger.totals import Total, session_totals
@@ -204,3 +205,9 @@ def test_running_sums_equal_the_charges_whatever_happens(db, seed):
             held[payer] += charge.hold * (charge.status == Status.STREAMING)
     assert Counter(dict(Spend.objects.values_list("payer", "counted"))) == counted
     assert Counter(dict(Spend.objects.values_list("payer", "held"))) == held
+
+
+@pytest.mark.parametrize(("waiting", "index"), [(UNPRICED, "unpriced"), (UNCONVERTED, "unconverted")])
+def test_waiting_charges_are_found_without_reading_the_others(books, waiting, index):
+    plan = Charge.objects.filter(waiting, model=books.model).explain()
+    assert f"charge_{index}" in plan if connection.vendor == "sqlite" else "Index" in plan

@@ -13,7 +13,6 @@ from chatsite.config import FirstProvider
 from chatsite.ledger import audits, backlog, crashes, learning
 from chatsite.ledger.models import Audit, Charge, Discrepancy, Status
 from chatsite.ledger.reconciliation import Result, settle_all
-from chatsite.ledger.terms import current_terms
 from chatsite.upstream.client import close_client
 
 _MOST_LINES = 200
@@ -30,7 +29,7 @@ class Command(BaseCommand):
             _fill_in_from_environment(settings.CHATSITE.provider)
         crashes.sweep_the_dead()
         results, found = asyncio.run(_ask_providers())
-        learning.learn({each.id for each in current_terms().offers if learning.needs_fit(each.rates)})
+        learning.refit_offers()
         priced = sum(iter(backlog.price_some, 0))
         self.stdout.write(f"Settled: {results.pop((Result.SETTLED, ''), 0):,}. Priced: {priced:,}.")
         for (_result, note), count in results.items():
