@@ -9,6 +9,7 @@ Write = Callable[[int], str]
 
 COLOURS = 8
 _LABELS = 6
+_SHORT_LABEL = 5
 _GAP = 0.12
 
 
@@ -62,7 +63,8 @@ def _chart(
     details: Iterator[str],
     write: Write,
 ) -> Chart:
-    stride = -(-len(columns) // _LABELS)
+    are_short = max(len(column.label) for column in columns) <= _SHORT_LABEL
+    stride = -(-len(columns) // (_LABELS * 2 if are_short else _LABELS))
     labelled = list(enumerate(columns))[stride // 2 :: stride]
     return Chart(
         is_lines,

@@ -100,7 +100,7 @@ class Inventor:
             reply = self._reply(model, moment, context)
             yield reply
             context += reply["delivered_tokens"]
-            is_picked_up_later = random.random() < 0.02
+            is_picked_up_later = random.random() < 0.02 and (self._now - moment).days >= 3
             pause = random.uniform(0.5, 3) * 86_400 if is_picked_up_later else random.uniform(20, 240)
             moment += min(timedelta(seconds=pause), (self._now - moment) / 2)
             model = self._model() if random.random() < 0.03 else model

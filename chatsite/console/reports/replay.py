@@ -99,7 +99,7 @@ def _just_over(selection: Selection, cap: int) -> Iterator[tuple[int, int, int]]
     entries = selection.entries(in_time_order=False).filter(output_tokens__range=(cap + 1, length_band(cap)))
     complete = [kind.id for kind in selection.kinds.values() if kind.status == Status.COMPLETE]
     sums = entries.values_list("output_tokens").annotate(
-        Count("kind", filter=Q(kind__in=complete)), Sum("token_price")
+        count=Count("kind", filter=Q(kind__in=complete)), price=Sum("token_price")
     )
     for tokens, count, price in sums:
         yield count, price, price * tokens

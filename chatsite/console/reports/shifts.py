@@ -26,12 +26,13 @@ class _Measure(NamedTuple):
     count: Callable[[Tally], int]
     scale: int
     spread: float
-    """How much one reply usually differs from the mean, as a share of it."""
+    """How much one reply usually differs from the mean, as a share of it. Generous, since the
+    replies of one long chat are all dear together."""
 
 
 _MEASURES = (
-    _Measure("per million tokens", attrgetter("tokens"), 1_000_000, 0.6),
-    _Measure("per reply", attrgetter("replies"), 1, 2.0),
+    _Measure("per million tokens", attrgetter("tokens"), 1_000_000, 1.0),
+    _Measure("per reply", attrgetter("replies"), 1, 4.0),
 )
 
 
@@ -43,10 +44,6 @@ class Shift:
     before: int
     after: int
     book: Book
-
-    @property
-    def size(self) -> float:
-        return abs(math.log(self.after / self.before))
 
     def __str__(self) -> str:
         direction = "rose" if self.after > self.before else "fell"
@@ -72,24 +69,27 @@ def find_shifts(selection: Selection) -> list[Shift]:
         by_model[model][day] = tally
     shifts = []
     for model, days in by_model.items():
-        windows = [(day, *_windows(days, day)) for day in days if day >= first]
+        windows = [
+            (day, _week(days, day - WINDOW_DAYS * DAY), _week(days, day)) for day in days if day >= first
+        ]
         for measure in _MEASURES:
-            found = (Shift(model, measure.name, *each, selection.book) for each in _changes(windows, measure))
-            shifts += sorted(found, key=attrgetter("size"))[-1:]
+            if clearest := max(_changes(windows, measure), default=None):
+                shifts.append(Shift(model, measure.name, *clearest[1:], selection.book))
     return shifts
 
 
-def _windows(days: dict[date, Tally], day: date) -> Iterator[Tally]:
-    for offsets in (range(-WINDOW_DAYS, 0), range(WINDOW_DAYS)):
-        yield Tally.sum(filter(None, (days.get(day + offset * DAY) for offset in offsets)))
+def _week(days: dict[date, Tally], first: date) -> Tally:
+    return Tally.sum(filter(None, (days.get(first + offset * DAY) for offset in range(WINDOW_DAYS))))
 
 
 def _changes(
-    windows: list[tuple[date, *tuple[Tally, ...]]], measure: _Measure
-) -> Iterator[tuple[date, int, int]]:
+    windows: list[tuple[date, Tally, Tally]], measure: _Measure
+) -> Iterator[tuple[float, date, int, int]]:
+    """Those too large to be chance, each behind its size in standard errors."""
     for day, *sides in windows:
         if all(side.replies >= FEWEST_REPLIES and measure.count(side) for side in sides):
             before, after = (side.amount * measure.scale // measure.count(side) for side in sides)
-            chance = _STANDARD_ERRORS * measure.spread * math.sqrt(sum(1 / side.replies for side in sides))
-            if before and after and abs(math.log(after / before)) >= max(chance, math.log(SMALLEST_RATIO)):
-                yield day, before, after
+            size = abs(math.log(after / before)) if before and after else 0
+            error = measure.spread * math.sqrt(sum(1 / side.replies for side in sides))
+            if size >= max(_STANDARD_ERRORS * error, math.log(SMALLEST_RATIO)):
+                yield size / error, day, before, after

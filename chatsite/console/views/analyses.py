@@ -106,7 +106,7 @@ def _progress_chart(found: Interrupted) -> charts.Chart:
     while bands[-1] < max(found.stopped):
         bands.append(stop_band(bands[-1] + 1))
     columns = [charts.Column("0", "Before any text")] + [
-        charts.Column(f"≤ {high:,}", f"After {low + 1:,} to {high:,} tokens") for low, high in pairwise(bands)
+        charts.Column(f"{high:,}", f"After {low + 1:,} to {high:,} tokens") for low, high in pairwise(bands)
     ]
     values = {name: [getattr(found, name)[band] for band in bands] for name in ("stopped", "abandoned")}
     return charts.stacked(columns, values, "{:,}".format)
