@@ -23,10 +23,7 @@ class SignIn(auth_views.LoginView):
     template_name = "accounts/sign_in.html"
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
-        return super().get_context_data(**context) | {
-            "admits_guests": settings.CHATSITE.access is not Access.ACCOUNTS,
-            "has_operator": invitations.has_operator(),
-        }
+        return super().get_context_data(**context, admits_guests=settings.CHATSITE.access != Access.ACCOUNTS)
 
 
 class SignOut(auth_views.LogoutView):

@@ -12,8 +12,8 @@ from collections.abc import Callable
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _OPEN_FILES = 65_536
-# Twisted and httpx load these if they can, for TLS on the listening side and for httpx's command line.
-_UNUSED_MODULES = ("OpenSSL", "httpx._main")
+# Twisted, autobahn and httpx load these if they can: for serving TLS, for WAMP and for command lines.
+_UNUSED_MODULES = ("OpenSSL", "cbor2", "click", "httpx._main")
 
 
 def prepare() -> None:
@@ -29,6 +29,18 @@ def prepare() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
     for name in _UNUSED_MODULES:
         sys.modules.setdefault(name, None)  # type: ignore[arg-type]
+    _import_aiohttp_without_certificates()
+
+
+def _import_aiohttp_without_certificates() -> None:
+    """Its import loads the system's certificates twice, for defaults that chatsite.upstream never uses."""
+    chosen = os.environ.get("SSL_CERT_FILE")
+    os.environ["SSL_CERT_FILE"] = os.devnull
+    import aiohttp  # noqa: F401
+
+    del os.environ["SSL_CERT_FILE"]
+    if chosen is not None:
+        os.environ["SSL_CERT_FILE"] = chosen
 
 
 def settle() -> None:

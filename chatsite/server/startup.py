@@ -1,6 +1,7 @@
 """What `serve` does before it serves: take the port, and bring the database up to date."""
 
 import fcntl
+import gc
 import pkgutil
 import socket
 from collections.abc import Iterator
@@ -53,7 +54,10 @@ def prepared_database() -> Iterator[None]:
     try:
         with _postgresql_lock() if connection.vendor == "postgresql" else _file_lock():
             if _has_new_migrations():
+                # Unlike imports, migrating makes much garbage.
+                gc.enable()
                 call_command("migrate", verbosity=0, skip_checks=True)
+                gc.collect()
             _check_secret_key()
             yield
     except Error as error:
@@ -67,8 +71,9 @@ def _postgresql_lock() -> Iterator[None]:
     import psycopg
 
     # Outside the pool, which would retry for seconds and then hide the reason.
-    with connection.wrap_database_errors, psycopg.connect(**connection.get_connection_params()) as holder:
-        holder.execute("SELECT pg_advisory_xact_lock(%s)", [_ADVISORY_LOCK])
+    options = connection.get_connection_params() | {"autocommit": True}
+    with connection.wrap_database_errors, psycopg.connect(**options) as holder:
+        holder.execute("SELECT pg_advisory_lock(%s)", [_ADVISORY_LOCK])
         yield
 
 

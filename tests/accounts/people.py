@@ -7,6 +7,9 @@ from tests.support.site import PATIENCE
 
 PASSWORD = "seven purple kettles"
 
+# With no connection kept, a browser needs no closing and outlives a restart of its site.
+_TRANSPORT = httpx.HTTPTransport(limits=httpx.Limits(max_keepalive_connections=0))
+
 _ADD_USERS = """
 from django.contrib.auth.hashers import PBKDF2PasswordHasher
 quick_hash = PBKDF2PasswordHasher().encode({password!r}, "salt", 1)
@@ -33,14 +36,11 @@ class Browser:
     def __init__(self, site, address=None):
         self.site = site
         self.headers = {"X-Forwarded-For": address} if address else {}
-        self.cookies = httpx.Cookies()
+        self._client = httpx.Client(headers=self.headers, transport=_TRANSPORT, timeout=PATIENCE)
+        self.cookies = self._client.cookies
 
     def request(self, method, path, **options):
-        headers = self.headers | options.pop("headers", {})
-        with httpx.Client(cookies=self.cookies, trust_env=False, timeout=PATIENCE, verify=False) as client:
-            response = client.request(method, self.site.url + path, headers=headers, **options)
-            self.cookies = client.cookies
-        return response
+        return self._client.request(method, self.site.url + path, **options)
 
     def get(self, path, **options):
         return self.request("GET", path, **options)

@@ -84,6 +84,14 @@ def test_guest_may_send_only_so_many_messages_a_minute(demo, gateway):
     ]
 
 
+def test_clearing_cookies_does_not_buy_more_messages_a_minute(demo, gateway):
+    codes = []
+    for _ in range(limits.MESSAGES_PER_ADDRESS + 1):
+        with demo.connect(headers={"X-Forwarded-For": "203.0.113.60"}) as tab:
+            codes.append(tab.ask("/pace 0 /say Hi").get("code"))
+    assert codes == [None] * limits.MESSAGES_PER_ADDRESS + ["too_many_messages"]
+
+
 @pytest.mark.parametrize(
     ("cookie", "limit"),
     [("chatsite_visitor=one", limits.SOCKETS_PER_VISITOR), (None, limits.SOCKETS_PER_ADDRESS)],

@@ -67,10 +67,11 @@ def test_operator_is_asked_for_an_address_where_alerts_are_mailed(configure):
     assert User.objects.get().email == "ada@example.com"
 
 
-def test_sign_in_page_says_how_to_get_the_first_account(client):
-    assert "no operator yet" in client.get("/accounts/sign-in/").text
+@pytest.mark.parametrize("path", ["/accounts/sign-in/", "/admin/login/"])
+def test_sign_in_page_says_how_to_get_the_first_account(client, path):
+    assert "no operator yet" in client.get(path).text
     User.objects.create_superuser("ada")
-    assert "no operator yet" not in client.get("/accounts/sign-in/").text
+    assert "no operator yet" not in client.get(path).text
 
 
 def test_invitation_works_once_and_grants_only_chat(operator):

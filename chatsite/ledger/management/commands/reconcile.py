@@ -75,7 +75,7 @@ def _fill_in_from_environment(first: FirstProvider) -> None:
         model = provider.models.filter(name=first.model).first()
         if model and first.price_input is not None:
             prices = {"input": first.price_input, "output": first.price_output}
-            _, is_new = model.prices.get_or_create(prices, source=PriceSource.OPERATOR)
+            _, is_new = model.prices.get_or_create(defaults=prices, source=PriceSource.OPERATOR)
             if is_new and provider.started_with.get("model") == model.name:
                 provider.started_with |= {"prices": True}
                 provider.save()
