@@ -1,4 +1,4 @@
-"""Writes many rows in one statement. The ORM's bulk_create is far slower, and cannot add to a row."""
+"""SQL over many rows at once. The ORM's bulk_create is far slower, and cannot add to a row."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
@@ -6,12 +6,17 @@ from typing import Any
 
 import orjson
 from django.db import DEFAULT_DB_ALIAS, connection, connections, models
+from django.db.models import Aggregate, Sum
 
 Statement = tuple[str, list[Any]]
 Rows = Sequence[Sequence[Any]]
 
 # SQLite takes 32,766.
 _MOST_PARAMETERS = 20_000
+
+
+def sums_of(*columns: str) -> list[Aggregate]:
+    return [Sum(column) for column in columns]
 
 
 def inserts(

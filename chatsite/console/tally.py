@@ -74,6 +74,6 @@ class Book(NamedTuple):
     def total(self, tally: Tally) -> Total:
         """In the chat page's words."""
         total = Total(has_unknown=bool(tally.unknown))
-        figures = (tally.amount, None) if self.is_dollars else (None, tally.amount)
-        total.add(*figures, self.unit, Basis.ESTIMATED if tally.estimated else Basis.REPORTED, self.pretend)
+        basis = Basis.ESTIMATED if tally.estimated else Basis.REPORTED
+        total.add(tally.amount if self.is_dollars else None, tally.amount, self.unit, basis, self.pretend)
         return total

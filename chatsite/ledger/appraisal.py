@@ -1,5 +1,8 @@
 """Decides a charge's cost, basis and ceiling from what is known of its call. Writes nothing."""
 
+from dataclasses import replace
+from typing import Any
+
 from chatsite.catalog.rates import PriceSource, Rates
 from chatsite.ledger.models import Basis, Charge, Interruption, Lookup, Status
 from chatsite.money import LARGEST_AMOUNT, UNITS_PER_USD, to_units
@@ -15,8 +18,10 @@ def with_margin(rates: Rates) -> Rates:
     """The rates to make a hold or a ceiling from."""
     if rates.source not in (PriceSource.LIBRARY, PriceSource.FITTED):
         return rates
-    amounts = {name: each * GUESS_MARGIN for name, each in vars(rates).items() if isinstance(each, int)}
-    return Rates(**vars(rates) | amounts)
+    amounts: dict[str, Any] = {
+        name: each * GUESS_MARGIN for name, each in vars(rates).items() if isinstance(each, int)
+    }
+    return replace(rates, **amounts)
 
 
 def appraise_unbilled(charge: Charge) -> None:
@@ -44,13 +49,14 @@ def price(charge: Charge, *, at_least: int = 0) -> None:
     """
     rates = charge.rates
     charge.cost = in_dollars(charge.provider_cost, charge.provider_unit, charge.unit_rate)
-    if charge.cost is None and rates:
+    if charge.provider_cost is not None:
+        # With no rate it stays in the provider's unit: dollars from a token price would not be the bill.
+        firm = Basis.SETTLED if charge.lookup == Lookup.DONE else Basis.REPORTED
+        charge.basis = Basis.ESTIMATED if charge.is_providers_estimate else firm
+    elif rates:
         charge.cost = min(max(at_least, rates.cost(usage_of(charge))), _MOST_MONEY)
         is_firm = charge.has_final_usage and rates.is_firm and not charge.is_providers_estimate
         charge.basis = Basis.COMPUTED if is_firm else Basis.ESTIMATED
-    elif charge.provider_cost is not None:
-        firm = Basis.SETTLED if charge.lookup == Lookup.DONE else Basis.REPORTED
-        charge.basis = Basis.ESTIMATED if charge.is_providers_estimate else firm
     else:
         charge.cost, charge.basis = (at_least, Basis.ESTIMATED) if at_least else (None, Basis.UNKNOWN)
     charge.ceiling = _ceiling(charge, rates)

@@ -38,12 +38,11 @@ def _models_that_can_be_priced(model_ids: set[int] | None) -> QuerySet[Model]:
 def _adopt(charge_id: int, rates: Rates | None, unit_rate: int | None) -> None:
     """Fills in only what is missing, so a later change of price or rate rewrites nothing."""
     with revising(charge_id) as charge:
-        is_convertible = charge.unit_rate is None and unit_rate is not None
-        if not (charge.cost is None or (is_convertible and charge.provider_cost is not None)):
+        if charge.cost is not None:
             return
-        if charge.cost is None and rates:
+        if rates and not charge.prices:
             charge.prices = vars(rates)
-        if is_convertible:
+        if charge.unit_rate is None:
             charge.unit_rate = unit_rate
         if charge.first_estimate is None:
             charge.first_estimate = in_dollars(charge.first_provider_cost, charge.provider_unit, unit_rate)

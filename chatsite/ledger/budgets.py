@@ -107,7 +107,9 @@ def heavy_payers(
     # Left to itself, Django takes the difference for a 32-bit number and drops larger comparisons.
     spent = Sum(F("counted") - F("held"), output_field=BigIntegerField())
     sums = days.values("payer").annotate(spent=spent).filter(spent__gte=max(least, 1))
-    return dict(sums.order_by("-spent").values_list("payer", "spent")[:limit])
+    return {
+        payer: amount or 0 for payer, amount in sums.order_by("-spent").values_list("payer", "spent")[:limit]
+    }
 
 
 def add_spend(spender: Spender, day: date, amount: int, *, held: int = 0) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from functools import partial
 from uuid import uuid4
 
 from django.db import transaction
@@ -9,6 +10,7 @@ from django.db.models import F
 
 from chatsite.ledger.charges import Report, record, revising
 from chatsite.ledger.models import Charge, Interruption, Status, Worker
+from chatsite.ledger.signals import charge_swept
 from chatsite.upstream.events import Outcome
 
 logger = logging.getLogger(__name__)
@@ -66,4 +68,5 @@ def sweep(worker_id: str) -> None:
                 delivered = charge.delivered_tokens
                 record(charge, Report(Status.FAILED, Interruption.CRASH, outcome, delivered_tokens=delivered))
                 logger.warning("Closed charge %s, whose worker has died", charge_id)
+                transaction.on_commit(partial(charge_swept.send, Charge, charge=charge))
     Worker.objects.filter(pk=worker_id).delete()

@@ -10,7 +10,7 @@ from chatsite.money import UNITS_PER_USD, dollars, exact
 from chatsite.upstream.events import USD
 
 # Charges that wait for a price, and for a unit's rate. Each has an index, used when a query repeats it.
-UNPRICED = Q(cost__isnull=True)
+UNPRICED = Q(cost__isnull=True, provider_cost__isnull=True)
 UNCONVERTED = Q(provider_cost__isnull=False, unit_rate__isnull=True) & ~Q(provider_unit=USD)
 
 

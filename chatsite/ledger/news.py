@@ -5,7 +5,6 @@ from typing import Generic, TypeVar
 
 from chatsite.ledger.budgets import Spender, Standing
 from chatsite.ledger.models import Charge
-from chatsite.upstream.events import USD
 
 Item = TypeVar("Item")
 
@@ -43,5 +42,5 @@ def note(charge: Charge) -> None:
         return
     can_fit = not charge.prices and charge.provider_cost and charge.cost
     (models_to_fit if can_fit else models_used).add(charge.model_id)
-    if charge.cost is None or (charge.unit_rate is None and charge.provider_unit not in ("", USD)):
+    if charge.cost is None:
         models_awaited.add(charge.model_id)

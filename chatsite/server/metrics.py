@@ -17,6 +17,7 @@ from chatsite import money
 from chatsite.chat.hub import hub
 from chatsite.chat.signals import reply_ended
 from chatsite.ledger.models import Charge, Spend
+from chatsite.ledger.signals import charge_swept
 
 _FIRST_TOKEN_BUCKETS = (0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60)
 _STOP_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1)
@@ -51,6 +52,7 @@ class Metrics:
             MultiProcessCollector(self._registry)  # type: ignore[no-untyped-call]
         self._registry.register(_Ledger())
         reply_ended.connect(self._count_reply)
+        charge_swept.connect(self._count_reply)
 
     async def measure(self) -> None:
         self._streams.set(len(hub.replies))
@@ -60,7 +62,7 @@ class Metrics:
     def render(self) -> bytes:
         return generate_latest(self._registry)
 
-    def _count_reply(self, charge: Charge, stop_seconds: float | None, **_: object) -> None:
+    def _count_reply(self, charge: Charge, stop_seconds: float | None = None, **_: object) -> None:
         self._replies.labels(charge.status, charge.cause).inc()
         self._tokens.labels("input").inc(charge.input_tokens or 0)
         self._tokens.labels("output").inc(charge.output_tokens or 0)

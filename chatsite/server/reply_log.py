@@ -8,6 +8,7 @@ from django.utils import timezone
 from chatsite import money
 from chatsite.chat.signals import reply_ended
 from chatsite.ledger.models import Charge
+from chatsite.ledger.signals import charge_swept
 
 logger = logging.getLogger("chatsite.replies")
 
@@ -17,9 +18,10 @@ def start() -> None:
     logger.addHandler(logging.StreamHandler())
     logger.propagate = False
     reply_ended.connect(_log_reply)
+    charge_swept.connect(_log_reply)
 
 
-def _log_reply(charge: Charge, stop_seconds: float | None, **_: object) -> None:
+def _log_reply(charge: Charge, stop_seconds: float | None = None, **_: object) -> None:
     line = {
         "time": timezone.now(),
         "event": "reply",

@@ -51,8 +51,8 @@ class Socket(WebSocketProtocol):  # type: ignore[misc]
             self.transport.write(_frame(_TEXT, text.encode()))
         elif self.state == self.STATE_CONNECTING and (reason := message.get("reason")):
             # Daphne's own refusal leaves the reason out. It goes in the status line, hence the escaping.
-            refusal = ConnectionDeny(403, reason.encode("unicode_escape").decode())
-            vars(self).pop("handshake_deferred").errback(refusal)
+            refusal = ConnectionDeny(403, reason.encode("unicode_escape").decode())  # type: ignore[no-untyped-call]
+            self.__dict__.pop("handshake_deferred").errback(refusal)
         elif self.state in (self.STATE_OPEN, self.STATE_CONNECTING):
             self.handle_reply(message)
 

@@ -71,8 +71,8 @@ def _postgresql_lock() -> Iterator[None]:
     import psycopg
 
     # Outside the pool, which would retry for seconds and then hide the reason.
-    options = connection.get_connection_params() | {"autocommit": True}
-    with connection.wrap_database_errors, psycopg.connect(**options) as holder:
+    options = connection.get_connection_params()
+    with connection.wrap_database_errors, psycopg.connect(autocommit=True, **options) as holder:
         holder.execute("SELECT pg_advisory_lock(%s)", [_ADVISORY_LOCK])
         yield
 

@@ -56,8 +56,8 @@ class Client(asyncio.Protocol):
         self.transport = transport
         transport.write(
             f"GET /ws/chat/ HTTP/1.1\r\nHost: 127.0.0.1:{self.port}\r\nUpgrade: websocket\r\n"
-            "Connection: Upgrade\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\nSec-WebSocket-Version: 13\r\n"
-            f"Cookie: chatsite_visitor={self.cookie}\r\n\r\n".encode()
+            "Connection: Upgrade\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n"
+            f"Sec-WebSocket-Version: 13\r\nCookie: chatsite_visitor={self.cookie}\r\n\r\n".encode()
         )
 
     def connection_lost(self, error):

@@ -1,4 +1,4 @@
-"""The baseline: a Channels relay as a tutorial would write it, with no database. Run it under stock Daphne."""
+"""The baseline: a Channels relay as a tutorial would write it, with no database, under stock Daphne."""
 
 import asyncio
 import json

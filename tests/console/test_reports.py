@@ -147,7 +147,9 @@ def test_another_model_is_replayed_on_the_same_tokens(db):
 def interrupt(output_price, usage=None, **fields):
     """A 2,000-token completion that is left after its first 500 tokens."""
     terms = {"prices": prices("0.09", output_price), "output_cap": 2000, "hold": usd("0.01")}
-    charge = new_charge(status="abandoned", delivered_tokens=500, input_estimate=9, input_bound=9, **terms | fields)
+    charge = new_charge(
+        status="abandoned", delivered_tokens=500, input_estimate=9, input_bound=9, **terms | fields
+    )
     appraise(charge, usage, is_final=usage is not None)
     charge.save()
     return charge

@@ -147,10 +147,11 @@ def test_figure_in_the_providers_unit_becomes_dollars_through_the_first_rate(db)
 
 
 @pytest.mark.parametrize(("is_estimate", "basis"), [(True, "estimated"), (False, "reported")])
-def test_converted_figure_replaces_one_from_token_prices(db, is_estimate, basis):
+def test_a_token_price_does_not_stand_in_for_the_unit_rate(db, is_estimate, basis):
     books = Books("genmux")
     charge = books.reply(usage(cost="0.071", cost_is_estimate=is_estimate, **UNIT))
-    assert charge.cost == usd("0.0005")
+    assert price_all() == 0
+    assert figures(charge) == (basis, None, None, charge.hold)
     books.set_unit_rate("0.001")
     price_all()
     assert figures(charge)[:2] == (basis, usd("0.000071"))

@@ -103,7 +103,7 @@ def _inserts(model: type[models.Model], rows: list[dict[str, Any]]) -> Iterator[
 
 
 def _tune_for_bulk() -> None:
-    """Random ids touch index pages all over the file, so keep 200 MB of them and copy them back less often."""
+    """Random ids touch index pages all over the file, so keep 200 MB of them and write back less often."""
     if connection.vendor == "sqlite":
         sql.execute([("PRAGMA cache_size = -200000", []), ("PRAGMA wal_autocheckpoint = 50000", [])])
 

@@ -51,11 +51,11 @@ def growth(session: UUID) -> Growth:
     entries = Entry.objects.filter(pk__in=Charge.objects.filter(session=session).values("pk")).order_by("pk")
     rows = list(entries.values_list("kind", "amount", "input_tokens", "output_tokens", "token_price"))
     holdings = Holdings.load()
-    replies = [(holdings.kinds[kind], *rest) for kind, *rest in rows if kind in holdings.kinds]
-    used = {Book(kind.pretend, kind.unit) for kind, amount, *_ in replies if amount}
+    replies = [(holdings.kinds[row[0]], row[1:]) for row in rows if row[0] in holdings.kinds]
+    used = {Book(kind.pretend, kind.unit) for kind, (amount, *_) in replies if amount}
     book = next((book for book in holdings.books if book in used), holdings.books[0])
     steps, tallies, by_model = [], [], Counter[str]()
-    for number, (kind, billed, prompt, output, price) in enumerate(replies, 1):
+    for number, (kind, (billed, prompt, output, price)) in enumerate(replies, 1):
         amount = billed if Book(kind.pretend, kind.unit) == book else 0
         on_output = min(amount, output * price)
         steps.append(Step(number, prompt, amount - on_output, on_output))

@@ -3,10 +3,9 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from django.db.models import Sum
-
 from chatsite.console.models import StopBand
 from chatsite.console.selection import Selection
+from chatsite.console.sql import sums_of
 
 _SUMS = ("replies", "abandoned", "delivered_tokens", "token_price", "unread_tokens", "unread_amount")
 
@@ -57,7 +56,7 @@ class Interrupted:
 def interruptions(selection: Selection) -> tuple[Interrupted, dict[str, Interrupted]]:
     """In all, and for each model."""
     overall, by_model = Interrupted(), defaultdict[str, Interrupted](Interrupted)
-    rows = selection.periods(StopBand).values_list("source", "band", "open_cap").annotate(*map(Sum, _SUMS))
+    rows = selection.periods(StopBand).values_list("source", "band", "open_cap").annotate(*sums_of(*_SUMS))
     for number, band, open_cap, replies, abandoned, delivered, price, tokens, amount in rows:
         source = selection.sources[number]
         for found in (overall, by_model[source.model]):

@@ -10,6 +10,7 @@ from django.db.models import Aggregate, Max, QuerySet, Sum
 from chatsite.accounts.models import Visitor
 from chatsite.console.models import SessionPart, VisitorTotal
 from chatsite.console.selection import Selection
+from chatsite.console.sql import sums_of
 from chatsite.console.tally import Tally, grouped
 from chatsite.ledger.models import Charge
 
@@ -86,7 +87,7 @@ def visitors(selection: Selection, order: str, page: slice) -> list[VisitorRow]:
     column, sign = VISITOR_ORDERS[order]
     ranked = totals.values("visitor").alias(figure=Sum(column)).order_by(f"{sign}figure", "visitor")
     ids = list(ranked.values_list("visitor", flat=True)[page])
-    sums = totals.filter(visitor__in=ids).values_list("visitor").annotate(*map(Sum, Tally._fields))
+    sums = totals.filter(visitor__in=ids).values_list("visitor").annotate(*sums_of(*Tally._fields))
     tallies, people = {number: Tally(*rest) for number, *rest in sums}, _visitors(set(ids))
     return [VisitorRow(people[each], tallies[each]) for each in ids if each in people and each in tallies]
 

@@ -10,6 +10,7 @@ from chatsite.catalog.rates import MILLION, PriceSource, Rates
 from chatsite.console.models import LengthBand
 from chatsite.console.rollups.entries import length_band
 from chatsite.console.selection import Selection
+from chatsite.console.sql import sums_of
 from chatsite.console.tally import Tally, grouped
 from chatsite.ledger.models import Status
 from chatsite.ledger.terms import current_terms
@@ -39,7 +40,7 @@ class OtherModel:
 
 
 def lower_caps(selection: Selection, caps: Iterable[int]) -> list[LowerCap]:
-    sums = map(Sum, ("complete", "token_price", "output_amount"))
+    sums = sums_of("complete", "token_price", "output_amount")
     bands = list(selection.periods(LengthBand).values_list("band").annotate(*sums))
     found = []
     for cap in caps:
@@ -53,9 +54,7 @@ def other_models(selection: Selection, candidates: Iterable[Candidate]) -> list[
     """The same tokens at each one's prices, cheapest first, without refused and unpriced replies."""
     priced = [kind.id for kind in selection.kinds.values() if kind.unit]
     totals = selection.day_totals().filter(kind__in=priced).exclude(input_tokens=0, output_tokens=0)
-    sums = totals.aggregate(
-        *map(Sum, ("replies", "amount", "input_tokens", "output_tokens", "cached_tokens"))
-    )
+    sums = totals.aggregate(*sums_of("replies", "amount", "input_tokens", "output_tokens", "cached_tokens"))
     replies, paid, prompt, output, cached = (value or 0 for value in sums.values())
     usage = Usage(input_tokens=prompt, output_tokens=output, cached_tokens=cached)
     found = []

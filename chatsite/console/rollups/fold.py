@@ -25,7 +25,7 @@ from chatsite.ledger.models import Charge
 
 BATCH = 100
 _REDATED_AT_ONCE = 1000
-_DERIVED = {
+_DERIVED: dict[str, F | Func] = {
     "started_at": F("session__created_at"),
     "output_rate": Cast(KT("prices__output"), BigIntegerField()),
 }

@@ -23,7 +23,7 @@ _HIGHEST_CAP = 10_000_000
 
 class Interruptions(Report):
     name, title = "interruptions", "Interruptions"
-    options = ("cap", "input_price", "output_price")
+    option_names = ("cap", "input_price", "output_price")
 
     def read_options(self, query: Query) -> None:
         self.cap = query.number("cap", _HIGHEST_CAP)

@@ -54,7 +54,7 @@ class Report(Page):
 
     default_range = "30d"
     allows_every_book = False
-    options: tuple[str, ...] = ()
+    option_names: tuple[str, ...] = ()
     """Its own parameters, beside the filters."""
 
     def read_options(self, query: Query) -> None:
@@ -67,7 +67,7 @@ class Report(Page):
         return self.show(context | self.report(selection))
 
     def get(self, request: HttpRequest) -> HttpResponseBase:
-        names = (*PAGES[self.name][1], *self.options)
+        names = (*PAGES[self.name][1], *self.option_names)
         query = Query({name: request.GET[name] for name in names if name in request.GET})
         selection = read_selection(
             query,
@@ -84,7 +84,7 @@ class Report(Page):
         return self.respond(selection, context)
 
     def _controls(self, selection: Selection, typed: dict[str, str]) -> Context:
-        kept = {name: typed[name] for name in self.options if name in typed and name != "page"}
+        kept = {name: typed[name] for name in self.option_names if name in typed and name != "page"}
         models = selection.but(model="", provider="", ending="", basis="", cause="").kinds.values()
         presets = [
             (label, self.links.to(self.name, None, range=name, **kept), dates.preset(name) == selection.days)
@@ -118,7 +118,7 @@ class Listing(Report):
     """A report whose rows can be sorted, and come a page at a time."""
 
     default_range = "all"
-    options = ("sort", "page")
+    option_names = ("sort", "page")
     orders: tuple[str, ...]
     """The first is the default."""
 

@@ -28,7 +28,7 @@ class ExportPage(Report):
 
 class Download(ExportPage):
     default_range = "all"
-    options = ("by", "format")
+    option_names = ("by", "format")
 
     def read_options(self, query: Query) -> None:
         self.grouping = query.choice("by", GROUPINGS) or "charge"

@@ -407,7 +407,9 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="charge",
             index=models.Index(
-                condition=models.Q(("cost__isnull", True)), fields=["model", "cost"], name="charge_unpriced"
+                condition=models.Q(("cost__isnull", True), ("provider_cost__isnull", True)),
+                fields=["model", "cost"],
+                name="charge_unpriced",
             ),
         ),
         migrations.AddIndex(
