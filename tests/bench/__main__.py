@@ -2,7 +2,10 @@
 
 import argparse
 import gc
+import os
 import resource
+import subprocess
+import sys
 
 import uvloop
 
@@ -23,6 +26,16 @@ RELAY = {
     "interference": endurance.interference,
     "soak": endurance.soak,
 }
+# Programs that print tables of their own: a module, its options and its environment.
+PROGRAMS = {
+    "page": ("page", [], {}),
+    "rendering": ("rendering", [], {}),
+    "console": ("console", [], {}),
+    "console-postgresql": ("console", ["--postgresql"], {}),
+    "budgets": ("budgets", [], {}),
+    "budgets-postgresql": ("budgets", [], {"TEST_DATABASE": "postgresql"}),
+}
+NAMES = [*PROGRAMS, *RELAY]
 
 
 async def collect(benchmark):
@@ -37,18 +50,22 @@ async def collect(benchmark):
 
 def main():
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: all of {', '.join(RELAY)}")
-    names = parser.parse_args().names or list(RELAY)
-    if unknown := set(names) - set(RELAY):
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: all of {', '.join(NAMES)}")
+    names = parser.parse_args().names or NAMES
+    if unknown := set(names) - set(NAMES):
         parser.error(f"no benchmark is called {', '.join(sorted(unknown))}")
     most_files = min(20_000, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    table = [("", "chatsite", "Textbook relay"), ("---",) * 3]
+    table = []
     for name in names:
         print(name, flush=True)
-        table += uvloop.run(collect(RELAY[name]))
-    print()
-    for row in table:
+        if name in RELAY:
+            table += uvloop.run(collect(RELAY[name]))
+        else:
+            module, options, environment = PROGRAMS[name]
+            command = [sys.executable, "-m", f"tests.bench.{module}", *options]
+            subprocess.run(command, env=os.environ | environment, check=True)
+    for row in table and [("", "chatsite", "Textbook relay"), ("---",) * 3, *table]:
         print("|", " | ".join(map(str, (*row, "")[:3])), "|")
 
 

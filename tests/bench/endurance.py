@@ -82,8 +82,8 @@ async def interference():
             for what, work in [
                 ("nothing else", lambda: asyncio.sleep(1)),
                 ("sign-ins", lambda: _sign_in(http)),
-                ("the dashboard", lambda: _fetch(http, "/admin/?money=pretend")),
-                ("an export", lambda: _fetch(http, "/admin/export/charges.csv?money=pretend")),
+                ("the dashboard", lambda: _fetch(http, "/admin/?money=pretend&range=all")),
+                ("an export", lambda: _fetch(http, "/admin/export/download/?range=all")),
             ]:
                 busy = asyncio.create_task(_repeat(work))
                 result = await load.measure(provider, server, 50, seconds=6)
