@@ -73,5 +73,4 @@ class ReadingAdmin(ReadOnlyAdmin):
     list_filter = ["part"]
     fields = ["at", "reader", "part", "place", "sessions"]
     search_fields = ["reader", "sessions"]
-    search_help_text = "A reader's name, or a session's id."
     show_full_result_count = False

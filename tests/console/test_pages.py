@@ -50,6 +50,15 @@ def test_every_page_works_on_an_empty_ledger(operator):
     assert "No replies yet" in words(operator.get("/admin/"))
 
 
+@pytest.mark.parametrize("method", ["HEAD", "OPTIONS"])
+def test_every_page_answers_head_and_options(operator, method):
+    records = pages_of(new_charge())
+    menu = [item.url for _, items in operator.get("/admin/").context["navigation"]() for item in items]
+    assert {*REPORTS, "/admin/live/", "/admin/ledger/budget/"} < set(menu)
+    for page in [*menu, *records, "/admin/export/download/", "/admin/login/"]:
+        assert operator.generic(method, page).status_code in (200, 302), page
+
+
 def test_every_link_on_the_reports_leads_to_a_page(mixed, operator):
     found = {}
     for page in [*REPORTS, "/admin/?money=credits", *pages_of(Charge.objects.first())]:

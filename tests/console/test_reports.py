@@ -194,7 +194,7 @@ def test_unread_tokens_are_measured_where_the_provider_has_said_what_it_billed(d
 def test_a_change_of_price_is_flagged_on_its_day(db, cost, flagged):
     session = new_session()
     for days in range(12):
-        for _ in range(12):
+        for _ in range(20):
             new_charge(session, cost if days <= 3 else "0.01", created_at=timezone.now() - timedelta(days))
     shifts = find_shifts(select())
     assert [(shift.since, flagged in str(shift)) for shift in shifts] == ([(ago(3), True)] if flagged else [])

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from django import template
+from django.db.models.options import Options
 from django.template.context import Context
 from django.utils.html import format_html
 
@@ -28,6 +29,22 @@ _CAUSES = {
     "crash": "server crashed",
     "": "no cause recorded",
 }
+_PURPOSES = {
+    "ledger.discrepancy": "Calls on which a provider's bill and the ledger differed at the last check.",
+    "ledger.budget": "Limits on spending. A stopped reply counts at its ceiling until it is settled.",
+    "catalog.provider": "The endpoints that replies come from.",
+    "catalog.model": "What visitors can choose from, and the price of each.",
+    "auth.user": "People with an account. Guests are under Visitors.",
+    "accounts.invitation": "Links that create an account, until they are used or expire.",
+    "auth.group": "What staff may see and do in the console.",
+    "console.reading": "Who was shown titles or messages. Search by a reader's name or a session's id.",
+}
+
+
+@register.filter
+def purpose(options: "Options[Any]") -> str:
+    """Of a model's list in the stock admin."""
+    return _PURPOSES.get(options.label_lower, "")
 
 
 @register.simple_tag(takes_context=True)
