@@ -15,7 +15,6 @@ from chatsite.ledger.tokens import dot
 # The text's weights, then tokens per message, per prompt, and per reply (its end marker).
 _START = (*tokens.WEIGHTS, tokens.TOKENS_PER_MESSAGE, tokens.HIDDEN_TOKENS, 0.0)
 _TEXT = len(tokens.WEIGHTS)
-_NAMES = (*tokens.ASCII_WEIGHTS, *tokens.SCRIPT_WEIGHTS)
 _ASCII = len(tokens.ASCII_WEIGHTS)
 _REPLY_NOISE = 0.04
 # Higher, because a chat sends the same text again with every turn.
@@ -25,6 +24,9 @@ _FORGETTING = 0.001
 _SUSPICIOUS = 0.15
 _WORTH_PUBLISHING = 0.02
 _HIDDEN_STEP = 64
+# Where tokenizers differ by more than the starting weight suggests: over code, and over Han.
+_LEEWAY = dict.fromkeys(("capital", "digit", "symbol", "number", "line break"), 0.1) | {"Han": 0.7}
+_FEWEST_TELLING_DELTAS = 20
 
 
 class Sample(NamedTuple):
@@ -37,6 +39,7 @@ class Sample(NamedTuple):
     input_tokens: int
     output_tokens: int
     reasoning_tokens: int
+    deltas: int = 0
 
 
 def _starting_covariance(row: int, column: int) -> float:
@@ -49,9 +52,7 @@ def _starting_covariance(row: int, column: int) -> float:
     together = _START[row] * _START[column] * shared**2
     if row != column:
         return together
-    # These are cheap to start with, but are where tokenizers differ over code.
-    leeway = 0.1 if _NAMES[row] in ("capital", "digit", "symbol", "number", "line break") else 0
-    return together + (own * _START[row]) ** 2 + leeway**2
+    return together + (own * _START[row]) ** 2 + _LEEWAY.get(tokens.NAMES[row], 0) ** 2
 
 
 _COVARIANCE = [[_starting_covariance(i, j) for j in range(len(_START))] for i in range(len(_START))]
@@ -116,16 +117,25 @@ def calibrated(calibration: dict[str, Any], samples: list[Sample]) -> tuple[dict
         "weights": state.mean[:_TEXT],
         "per_message": state.mean[_TEXT],
         "hidden": state.mean[_TEXT + 1],
+        "streams_whole_tokens": _streams_whole_tokens(samples),
     }
     most_hidden = _most_hidden(samples, learnt)
     before = calibration.get("most_hidden", 0)
-    matters = not before / 4 <= most_hidden <= before or any(
+    matters = learnt["streams_whole_tokens"] != calibration.get("streams_whole_tokens", False)
+    matters |= not before / 4 <= most_hidden <= before or any(
         abs(old - fresh) > _WORTH_PUBLISHING * old + 2
         for sample in new
         for old, fresh in zip(_estimates(sample, calibration), _estimates(sample, learnt), strict=True)
     )
     published = learnt | {"most_hidden": most_hidden} if matters else calibration
     return published | {"filter": asdict(state)}, matters
+
+
+def _streams_whole_tokens(samples: list[Sample]) -> bool:
+    """Some providers smooth a stream by cutting its text finer than tokens."""
+    return sum(each.deltas for each in samples) >= _FEWEST_TELLING_DELTAS and all(
+        each.deltas <= each.output_tokens for each in samples
+    )
 
 
 def _prompt_counts(sample: Sample) -> tuple[int, ...]:

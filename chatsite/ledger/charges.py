@@ -138,6 +138,12 @@ def _adopt_new_price(charge: Charge) -> None:
         charge.prices = vars(offer.rates)
 
 
+def _fewest_delivered(charge: Charge, outcome: Outcome) -> int:
+    is_needed = charge.model_id and outcome.deltas and not outcome.usage_is_final
+    offer = current_terms().offer(charge.model_id) if is_needed else None
+    return tokens.fewest_in(outcome.deltas, offer.calibration) if offer else 0
+
+
 def record(charge: Charge, report: Report) -> None:
     outcome = report.outcome
     charge.status, charge.cause = report.status, report.cause
@@ -146,8 +152,9 @@ def record(charge: Charge, report: Report) -> None:
     charge.detail = outcome.failure.detail if outcome.failure and not is_deleted else ""
     charge.generation_id, charge.resolved_model = outcome.generation_id, outcome.resolved_model
     charge.first_token_ms, charge.duration_ms = report.first_token_ms, report.duration_ms
-    charge.delivered_tokens = report.delivered_tokens
-    charge.text_sizes = (charge.text_sizes or {}) | {"delivered": list(report.delivered)}
+    charge.delivered_tokens = max(report.delivered_tokens, _fewest_delivered(charge, outcome))
+    sizes = {"delivered": list(report.delivered), "deltas": outcome.deltas}
+    charge.text_sizes = (charge.text_sizes or {}) | sizes
     if charge.lookup == Lookup.DONE:
         return
     if outcome.may_be_billed:

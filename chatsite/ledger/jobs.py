@@ -28,14 +28,15 @@ async def beat() -> None:
 
 
 class Pricing:
-    """Learns from new replies and prices the charges that wait. Hurries only for a first fit."""
+    """Learns from new replies and prices the charges that wait. Hurries only for a first fit or a new price."""
 
     def __init__(self) -> None:
         self._revision: str | None = None
         self._next_look = 0.0
 
     async def keep_up(self) -> None:
-        if not news.models_to_fit and time.monotonic() < self._next_look:
+        is_urgent = news.models_priced.take() or news.models_to_fit
+        if not is_urgent and time.monotonic() < self._next_look:
             return
         self._next_look = time.monotonic() + _LEISURELY_SECONDS
         # A pass that fails leaves no revision behind, so the next one looks at everything.

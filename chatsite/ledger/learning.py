@@ -67,4 +67,5 @@ def _sample(charge: Charge) -> Sample | None:
     if not (charge.input_tokens and charge.output_tokens and "prompt" in sizes):
         return None
     texts = (tuple(sizes["prompt"]), sizes["messages"], tuple(sizes["delivered"]))
-    return Sample(charge.pk, *texts, charge.input_tokens, charge.output_tokens, charge.reasoning_tokens or 0)
+    counts = (charge.input_tokens, charge.output_tokens, charge.reasoning_tokens or 0)
+    return Sample(charge.pk, *texts, *counts, sizes.get("deltas", 0))

@@ -268,7 +268,7 @@ class Audit(models.Model):
     provider = models.OneToOneField(Provider, models.CASCADE, related_name="audit")
     ran_at = models.DateTimeField(default=timezone.now)
     calls = models.IntegerField("calls listed", default=0)
-    # Why the list could not be read to its end.
+    # Why not all of the list could be checked.
     problem = models.TextField(blank=True)
 
     def __str__(self) -> str:

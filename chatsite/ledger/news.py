@@ -33,6 +33,8 @@ models_awaited: Inbox[int] = Inbox()
 """Those with a charge that waits for a price or for a unit's rate."""
 models_to_fit: Inbox[int] = Inbox()
 """Those with no price that have just reported a cost in dollars."""
+models_priced: Inbox[int] = Inbox()
+"""Those that have just been given a price."""
 
 
 def note(charge: Charge) -> None:

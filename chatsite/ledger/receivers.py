@@ -1,11 +1,15 @@
 """Keeps the ledger in step with changes to visitors, the catalog and the controls."""
 
+from functools import partial
+
+from django.db import transaction
 from django.db.models.signals import post_delete, post_save
 from django.dispatch import receiver
 
 from chatsite.accounts.models import Visitor
 from chatsite.accounts.signals import guest_signed_in
 from chatsite.catalog.models import Model, Price, Provider
+from chatsite.ledger import news
 from chatsite.ledger.budgets import Spender, add_spend
 from chatsite.ledger.models import Budget, Charge, ChatSession, Controls, Interruption, Spend
 from chatsite.ledger.stops import request_stop
@@ -14,6 +18,11 @@ from chatsite.ledger.terms import current_terms, note_change
 for _model in (Provider, Model, Price, Budget, Controls):
     post_save.connect(note_change, sender=_model)
     post_delete.connect(note_change, sender=_model)
+
+
+@receiver(post_save, sender=Price)
+def price_waiting_charges_soon(instance: Price, **_: object) -> None:
+    transaction.on_commit(partial(news.models_priced.add, instance.model_id))
 
 
 @receiver(post_save, sender=Controls)

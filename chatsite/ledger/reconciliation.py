@@ -74,10 +74,7 @@ def settle(charge_id: int, usage: Usage) -> None:
         charge.lookup, charge.lookup_at, charge.lookup_note = Lookup.DONE, None, ""
         raw = usage.raw | ({"streamed": charge.raw_usage} if charge.raw_usage else {})
         if charge.has_final_usage and None in (usage.input_tokens, usage.output_tokens):
-            figure = usage
-            usage = replace(
-                usage_of(charge), cost=figure.cost, unit=figure.unit, cost_is_estimate=figure.cost_is_estimate
-            )
+            usage = replace(usage_of(charge), cost=usage.cost, unit=usage.unit)
         appraise(charge, replace(usage, raw=raw), is_final=True)
 
 

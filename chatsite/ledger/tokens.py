@@ -1,5 +1,6 @@
 """Estimates how many tokens a text is, for when the provider has not said."""
 
+import re
 import string
 from collections.abc import Iterable
 from math import fsum
@@ -32,8 +33,14 @@ _SCRIPTS = {
     "other signs": ((0xE2, 0xEE, 0xEF), 1.1),
     "emoji": (range(0xF0, 0xF5), 1.8),
 }
-SCRIPT_WEIGHTS = {name: weight for name, (_, weight) in _SCRIPTS.items()}
+# A vocabulary made for English has a token for each of these, and spells other Han characters in bytes.
+_COMMONEST_HAN = re.compile(
+    "[的一是不了在人有我他这个们中来上大为和国地到以说时要就出会可也你对生能而子那得于着下自之年过发后作里]"
+)
+SCRIPT_WEIGHTS = {name: weight for name, (_, weight) in _SCRIPTS.items()} | {"commonest Han": 0.66}
 WEIGHTS = (*ASCII_WEIGHTS.values(), *SCRIPT_WEIGHTS.values())
+NAMES = (*ASCII_WEIGHTS, *SCRIPT_WEIGHTS)
+_HAN = NAMES.index("Han")
 TOKENS_PER_MESSAGE = 4.0
 HIDDEN_TOKENS = 3.0
 NO_TEXT: Size = (0,) * len(WEIGHTS)
@@ -59,7 +66,10 @@ def measure(text: str) -> Size:
     data = b"\0" + text.encode(errors="replace")
     marks = [data.translate(table) for table in _RUNS]
     rarer = data.translate(_RARER, _NOT_RARER)
-    return (*(each.count(b"\0\1") for each in marks), marks[0].count(1), *map(rarer.count, _RARER_CLASSES))
+    size = [*(each.count(b"\0\1") for each in marks), marks[0].count(1), *map(rarer.count, _RARER_CLASSES)]
+    commonest = len(_COMMONEST_HAN.findall(text)) if size[_HAN] else 0
+    size[_HAN] -= commonest
+    return (*size, commonest)
 
 
 def add(sizes: Iterable[Size]) -> Size:
@@ -72,6 +82,11 @@ def dot(counts: Iterable[float], weights: Iterable[float]) -> float:
 
 def estimate(size: Size, calibration: dict[str, Any]) -> int:
     return max(round(dot(size, calibration.get("weights", WEIGHTS))), int(any(size)))
+
+
+def fewest_in(deltas: int, calibration: dict[str, Any]) -> int:
+    """The fewest tokens that this many deltas of a stream can hold."""
+    return deltas if calibration.get("streams_whole_tokens") else 0
 
 
 def estimate_prompt(size: Size, messages: int, calibration: dict[str, Any]) -> int:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import aiohttp
 import httpx
@@ -34,6 +34,7 @@ AFTER_ERROR_SECONDS = 1.0
 
 _MAX_UNFRAMED_BYTES = 2**20
 _BACKLOG_BYTES = 2**16
+_NO_SUCH_ROUTE = (404, 405)
 
 _refused_fields: dict[tuple[str, Protocol, str], frozenset[str]] = {}
 
@@ -119,7 +120,7 @@ class Call:
 
     async def _attempt(self, body: bytes) -> _Refusal | None:
         wire = self._wire = Wire(self._mark_sent)
-        is_whole = False
+        may_reuse = False
         try:
             try:
                 response = await send(
@@ -132,13 +133,15 @@ class Call:
                 return await self._read_refusal(response)
             await self._read_stream(response)
             is_whole = self.outcome.ending is not Ending.FAILED
+            # llama.cpp promises to keep the connection alive, then hangs up on the next request.
+            may_reuse = is_whole and response.headers.get("server") != "llama.cpp"
             return None
         finally:
             # Servers often hang up after an error, and a retry must not race that.
-            wire.close(reuse=is_whole)
+            wire.close(reuse=may_reuse)
             if self._error_timer:
                 self._error_timer.cancel()
-            if not is_whole:
+            if not may_reuse:
                 # The loop closes an aborted socket on its next turn. A second cancel cannot skip that.
                 await asyncio.sleep(0)
 
@@ -151,6 +154,8 @@ class Call:
         failure = await read_refusal(self._wire, response)
         self.outcome.may_be_billed = retries.is_billable(status, failure.cause, profile)
         self.outcome.filtered = failure.cause is Cause.CONTENT_FILTER
+        if failure.cause is Cause.PROVIDER_ERROR and (status in _NO_SUCH_ROUTE or response.is_redirect):
+            failure = replace(failure, cause=Cause.NOT_EVENT_STREAM)
         return _Refusal(failure, status, response.headers)
 
     async def _read_stream(self, response: httpx.Response) -> None:

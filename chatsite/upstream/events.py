@@ -113,6 +113,8 @@ class Outcome:
     """False while no request has been written, and again after a refusal that costs nothing."""
     generation_id: str = ""
     resolved_model: str = ""
+    deltas: int = 0
+    """How many pieces the answer and the reasoning came in."""
     usage: Usage | None = None
     usage_is_final: bool = False
     """The usage came on or after the finish; otherwise it is only a lower bound."""

@@ -1,7 +1,7 @@
 """Asks a provider afterwards what a call cost."""
 
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote
@@ -108,12 +108,11 @@ def _settled_usage(record: Json, profile: Profile) -> Usage | None:
     block = usage_block(record) if record.get("usage") else record
     # The record's own cost is the settled one; its usage may still hold the stream's estimate.
     if record.get("cost") is not None:
-        block = {key: value for key, value in block.items() if key != "cost_source"} | usage_block(
-            {**record, "usage": None}
-        )
+        block = block | usage_block({**record, "usage": None})
     usage = read_account(block, profile)
     if usage.cost is not None:
-        return usage
+        # genmux labels every streamed call's cost an estimate, but this is the figure that it bills.
+        return replace(usage, cost_is_estimate=False)
     if "cost" in record and record["cost"] is None:
         return None
     raise UnknownShape("A generation's record has no cost that is understood.")

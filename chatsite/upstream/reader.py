@@ -93,6 +93,7 @@ class Reader(ABC):
         if self.ending:
             self.transcript.finish()
         events = self.transcript.take()
+        self.outcome.deltas = self.transcript.deltas
         if self.transcript.characters > MAX_REPLY_CHARACTERS:
             self.fail(Failure(Cause.TOO_LARGE, f"The reply passed {MAX_REPLY_CHARACTERS:,} characters."))
         return events

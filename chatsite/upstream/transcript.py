@@ -19,12 +19,14 @@ class Transcript:
         """Append the answer's deltas here. The list is never replaced."""
         self.characters = 0
         """All that came, including what was dropped for being past the limit."""
+        self.deltas = 0
         self._events: list[Event] = []
         self._tags: _LeadingTags | None = _LeadingTags()
         self._half_pairs: dict[Kind, str] = {}
 
     def add_reasoning(self, delta: str) -> None:
         self._close_answer_run()
+        self.deltas += 1
         self._add(Reasoning, delta)
 
     def add_event(self, event: Event) -> None:
@@ -48,6 +50,7 @@ class Transcript:
         if not self.answer_parts:
             return
         text = "".join(self.answer_parts)
+        self.deltas += len(self.answer_parts)
         self.answer_parts.clear()
         if self._tags is None:
             self._add(Text, text)

@@ -50,26 +50,28 @@ def local_replies(seed, rounds):
         for kind, prompt in chance.sample(asks * rounds, len(asks) * rounds):
             body = {"messages": [{"role": "user", "content": prompt}], "temperature": 0.7}
             body |= {"max_tokens": chance.randint(110, 300), "seed": chance.randrange(2**31)}
-            headers = {"Authorization": f"Bearer {llama.api_key}"}
+            body |= {"stream": True, "stream_options": {"include_usage": True}}
+            headers = {"Authorization": f"Bearer {llama.api_key}", "Connection": "close"}
             response = http.post(f"{llama.base_url}/chat/completions", json=body, headers=headers)
-            # llama.cpp refuses to return a reply that ends in the middle of a character.
-            if response.is_success:
-                answer = response.json()
-                yield kind, prompt, answer["choices"][0]["message"]["content"], answer["usage"]
+            yield kind, prompt, read(response.raise_for_status().content)
 
 
 def score_local(replies):
     errors, calibration, samples, taught = defaultdict(list), {}, [], set()
-    for number, (kind, prompt, answer, usage) in enumerate(replies, 1):
-        asked, size, billed = tokens.measure(prompt), tokens.measure(answer), usage["completion_tokens"]
+    # llama.cpp fails a reply that ends in the middle of a character.
+    whole = (each for each in replies if each[2].outcome.usage)
+    for number, (kind, prompt, reply) in enumerate(whole, 1):
+        usage, deltas = reply.outcome.usage, reply.outcome.deltas
+        asked, size, billed = tokens.measure(prompt), tokens.measure(reply.answer), usage.output_tokens
         if billed > SHORTEST_SCORED:
             errors[f"{kind}, uncalibrated"].append(tokens.estimate(size, {}) / billed - 1)
             if kind in taught:
-                errors[f"{kind}, calibrated"].append(tokens.estimate(size, calibration) / billed - 1)
+                guess = max(tokens.estimate(size, calibration), tokens.fewest_in(deltas, calibration))
+                errors[f"{kind}, calibrated"].append(guess / billed - 1)
         if kind in taught:
             guess = tokens.estimate_prompt(asked, 1, calibration) + tokens.hidden_prompt(calibration)
-            errors["prompts, calibrated"].append(guess / usage["prompt_tokens"] - 1)
-        samples.append(Sample(number, asked, 1, size, usage["prompt_tokens"], billed, 0))
+            errors["prompts, calibrated"].append(guess / usage.input_tokens - 1)
+        samples.append(Sample(number, asked, 1, size, usage.input_tokens, billed, 0, deltas))
         calibration, _ = calibrated(calibration, samples[-20:])
         taught.add(kind)
     return errors
@@ -98,7 +100,7 @@ def main():
             f"{name}: {sum(size <= 0.1 for size in sizes)} of {len(sizes)} within 10%, "
             f"median error {statistics.median(sizes):.1%}, worst {max(errors, key=abs):+.0%}"
         )
-    text = "".join(answer for _, _, answer, _ in replies)
+    text = "".join(reply.answer for _, _, reply in replies)
     seconds = min(timeit.repeat(lambda: tokens.measure(text), number=1, repeat=50))
     print(f"measuring takes {seconds / len(text.encode()) * 1e9:.1f} ns a byte")
 

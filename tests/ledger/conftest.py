@@ -7,8 +7,9 @@ from tests.ledger.books import Books
 
 @pytest.fixture(autouse=True)
 def no_old_news():
-    for inbox in (news.refusals, news.spenders, news.models_used, news.models_awaited, news.models_to_fit):
-        inbox.take()
+    for inbox in vars(news).values():
+        if isinstance(inbox, news.Inbox):
+            inbox.take()
 
 
 @pytest.fixture

@@ -1,6 +1,9 @@
 """The ledger's promises, through real servers, databases and provider sockets."""
 
+import asyncio
 import contextlib
+import csv
+import json
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,10 +12,13 @@ import httpx
 import pytest
 
 from chatsite.money import parse_amount as usd
+from chatsite.upstream.profiles import Protocol
+from tests.bench.estimates import STREAMS
 from tests.bench.soak import soak
 from tests.gateway.harness import wait_until
 from tests.support.services import Postgres
 from tests.support.site import provider_settings
+from tests.upstream.fake_provider import FakeProvider, error, stream
 
 ENDLESS = "/tokens 4000 /pace 20"
 
@@ -157,3 +163,31 @@ def test_short_soak_matches_the_bill_in_both_dialects(tmp_path, settings):
             assert found["billed calls"] > 50
             assert found["closed by a crash sweep"]
             assert found["endings"].keys() >= {"complete", "stopped", "abandoned", "failed"}
+
+
+@pytest.mark.skipif(not STREAMS.is_dir(), reason="../shared is not beside this checkout")
+@pytest.mark.parametrize("protocol", list(Protocol))
+async def test_recordings_give_their_values_from_the_socket_to_the_export(new_site, protocol):
+    everything = json.loads((STREAMS / "expected.json").read_text(encoding="utf-8"))
+    expected = {name: each for name, each in everything.items() if each["protocol"] == protocol}
+
+    def replay(request):
+        name = next((name for name in expected if name.encode() in request.body), None)
+        return stream((STREAMS / name).read_bytes()) if name else error(404, "No model list")
+
+    def chat_and_export(url):
+        site = new_site(CHATSITE_BASE_URL=url, CHATSITE_MODEL="recorded", CHATSITE_PROTOCOL=protocol)
+        with site.connect() as tab:
+            answers = [tab.ask(name) and tab.text() for name in expected]
+        return answers, csv.DictReader(site.manage("export_costs").stdout.splitlines())
+
+    async with FakeProvider(replay) as provider:
+        answers, rows = await asyncio.to_thread(chat_and_export, provider.url)
+    for values, answer, row in zip(expected.values(), answers, rows, strict=True):
+        assert (answer, row["status"]) == (
+            values["answer"],
+            "failed" if "needs" in values else values["status"],
+        )
+        assert row["cost_usd"] == values.get("cost_usd", "")
+        for count in values.keys() & {"input_tokens", "output_tokens"}:
+            assert row[count] == str(values[count])

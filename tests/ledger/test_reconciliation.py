@@ -8,7 +8,7 @@ from django.db import connection
 from django.utils import timezone
 
 from chatsite import database
-from chatsite.ledger import audits, reconciliation
+from chatsite.ledger import audits, jobs, reconciliation
 from chatsite.ledger.crashes import sweep
 from chatsite.ledger.models import Charge, Discrepancy
 from chatsite.ledger.reconciliation import MOST_ATTEMPTS, Result, settle_all, settle_due
@@ -57,6 +57,27 @@ async def test_estimate_is_replaced_and_kept_beside_the_settled_figure(provider_
         assert (charge.output_tokens, charge.first_estimate) == (90, estimate.cost)
         assert books.counted() == usd("0.0005")
         assert charge.revised_at
+
+
+@pytest.mark.parametrize("beside", [{}, {"cost": "0.5", "cost_source": "estimated"}])
+async def test_record_settles_even_if_it_keeps_the_streams_label(provider_says, beside):
+    said = record()["usage"] | {"cost": "0.5", "cost_source": "estimated"}
+    async with provider_says(json_reply({"id": "g", "usage": said} | beside)) as (books, _):
+        charge = books.stopped(generation_id="g")
+        await settle_due()
+        assert (fresh(charge).basis, fresh(charge).cost) == ("settled", usd("0.0005"))
+
+
+async def test_new_price_reaches_a_waiting_charge_without_the_usual_pause(provider_says, monkeypatch):
+    monkeypatch.setattr(jobs, "_LEISURELY_SECONDS", 3600)
+    async with provider_says() as (books, _):
+        books.model.prices.all().delete()
+        charge, pricing = books.reply(), jobs.Pricing()
+        await pricing.keep_up()
+        assert fresh(charge).basis == "unknown"
+        books.set_price("1", "2", source="listed")
+        await pricing.keep_up()
+        assert (fresh(charge).basis, fresh(charge).cost) == ("computed", usd("0.0005"))
 
 
 async def test_openrouter_record_with_no_counts_keeps_the_streams(provider_says):

@@ -100,6 +100,31 @@ def test_hidden_reasoning_does_not_skew_the_weights(reported, most):
     assert mean_error(calibration, "English") < 0.1
 
 
+def test_commonest_han_characters_are_weighed_apart_from_the_rest():
+    chance = random.Random(3)
+    shares = [(chance.randint(10, 90), chance.randint(10, 90)) for _ in range(10)]
+    samples = [
+        Sample(
+            number, tokens.NO_TEXT, 1, tokens.measure("的" * common + "饺" * rare), 7, common + 3 * rare, 0
+        )
+        for number, (common, rare) in enumerate(shares, 1)
+    ]
+    calibration, _ = calibrated({}, samples)
+    for text, truth in (("我们是" * 50, 150), ("茶叶" * 50, 300)):
+        assert tokens.estimate(tokens.measure(text), calibration) == pytest.approx(truth, rel=0.1)
+
+
+@pytest.mark.parametrize(("deltas_for_200_tokens", "counts_deltas"), [(199, True), (1000, False)])
+def test_deltas_bound_an_estimate_only_where_they_hold_whole_tokens(
+    books, deltas_for_200_tokens, counts_deltas
+):
+    assert books.stopped(deltas=70).output_tokens == 50
+    books.close(books.open(), deltas=deltas_for_200_tokens)
+    learning.learn({books.model.pk})
+    assert books.stopped(deltas=70).output_tokens == (70 if counts_deltas else 50)
+    assert books.stopped(deltas=10).output_tokens == 50
+
+
 def test_workers_reload_their_terms_only_while_estimates_still_move(books):
     revisions = []
     for _ in range(12):

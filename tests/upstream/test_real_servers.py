@@ -151,6 +151,12 @@ async def test_llama_cpp_names_its_window_when_the_prompt_is_too_long(llama, pro
     assert not outcome.may_be_billed
 
 
+async def test_llama_cpp_answers_one_call_straight_after_another(llama):
+    for _ in range(30):
+        result = await call_at(llama.base_url, request=asking("Hi", 1, llama.model), key=llama.api_key)
+        assert result.outcome.failure is None
+
+
 async def test_llama_cpp_lists_its_model_and_refuses_a_wrong_key(llama):
     (model,) = await list_models(endpoint_at(llama.base_url, "llamacpp", key=llama.api_key))
     assert (model.context_window, model.input) == (8192, None)

@@ -72,3 +72,10 @@ def test_only_recorded_refusals_are_marked(name):
 
 def test_quota_error_inside_a_responses_stream_is_out_of_credit():
     assert read(recording("openai-responses-failed.sse"), protocol="responses").cause is Cause.OUT_OF_CREDIT
+
+
+@pytest.mark.parametrize("name", [name for name in EXPECTED if "output_tokens" in EXPECTED[name]])
+def test_deltas_are_counted_however_the_bytes_are_split(name):
+    pieces = split_randomly(recording(name), random.Random(name), 50)
+    whole, split = (read(*each, **options_for(EXPECTED[name])) for each in ([recording(name)], pieces))
+    assert bool(whole.answer) <= whole.outcome.deltas == split.outcome.deltas

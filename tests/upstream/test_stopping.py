@@ -199,6 +199,14 @@ def test_connections_are_reused_and_carry_no_cookie(run, maybe_tls):
     run(scenario())
 
 
+async def test_connection_to_llama_cpp_is_not_kept():
+    async with FakeProvider(stream(delta("a"), finish(), DONE, headers={"Server": "llama.cpp"})) as provider:
+        for _ in range(2):
+            assert (await call_at(provider.url)).outcome.ending is Ending.COMPLETE
+            await turns(10)
+    assert provider.connections == 2
+
+
 async def test_a_finished_call_never_closes_the_connection_under_the_next_one():
     slow = stream(delta("b"), 0.4, finish(), DONE)
     async with FakeProvider(answer("a"), slow) as provider:

@@ -45,7 +45,7 @@ class Command(BaseCommand):
             f"With no record here: {unrecorded:,}. With another figure here: {differing:,}."
         )
         if audit.problem:
-            self.stdout.write(f"  The list could not be read to its end. {audit.problem}")
+            self.stdout.write(f"  Not all of the list could be checked. {audit.problem}")
         for each in audit.discrepancies.select_related("charge").order_by("pk")[:_MOST_LINES]:
             self.stdout.write(f"  {_line(each)}")
         if unrecorded + differing > _MOST_LINES:
