@@ -187,7 +187,7 @@ def _origin(text: str) -> str:
 
 def _networks(text: str) -> tuple[IPv4Network | IPv6Network, ...]:
     networks = tuple(ip_network(entry, strict=False) for entry in re.findall(r"[^\s,;]+", text))
-    if any(network.prefixlen == 0 for network in networks):
+    if any(network.network_address.is_unspecified for network in networks):
         raise ValueError("trusting every address would let visitors choose their own: name your proxies")
     return networks
 
@@ -221,6 +221,12 @@ def _email(text: str) -> dict[str, Any]:
     return dict(environ.Env.email_url_config(_with_lower_scheme(text, "smtp", "smtp+tls", "smtp+ssl")))
 
 
+def _token(text: str) -> str:
+    if text.lower() in ("on", "off", "true", "false", "yes", "no", "none", "0", "1"):
+        raise ValueError("it is a password and not a switch: use `openssl rand -hex 32`, or leave it empty")
+    return text
+
+
 VARIABLES: dict[str, Callable[[str], Any]] = {
     "CHATSITE_DATA_DIR": _folder,
     "CHATSITE_SECRET_KEY": str,
@@ -247,7 +253,7 @@ VARIABLES: dict[str, Callable[[str], Any]] = {
     "CHATSITE_TRUSTED_PROXIES": _networks,
     "CHATSITE_GUEST_RETENTION_DAYS": partial(_count_from, 0),
     "CHATSITE_ACCOUNT_RETENTION_DAYS": partial(_count_from, 0),
-    "CHATSITE_METRICS_TOKEN": str,
+    "CHATSITE_METRICS_TOKEN": _token,
     "CHATSITE_EMAIL_URL": _email,
     "CHATSITE_EMAIL_FROM": str,
 }

@@ -14,6 +14,10 @@ _PREFIX = "CHATSITE_"
 _QUOTES = ('""', "''", "“”", "‘’")
 # Kubernetes defines these for every service whose name starts with "chatsite".
 _SERVICE_LINK = re.compile(r"\w+_(SERVICE_HOST|SERVICE_PORT\w*|PORT_\d+_\w+)=.*|\w+_PORT=(tcp|udp)://.*")
+# Narrow, since a random key or password may hold a dollar sign too.
+_SHELL_EXPANSION = re.compile(r"\$\{\w+(:?-.*)?\}|^\$\(.+ .+\)$|^`.+`$|^\$[A-Z_]+(/|$)")
+_SECOND_SETTING = re.compile(rf"(?:{_PREFIX}\w+|DATABASE_URL|REDIS_URL)(?=\s*=)", re.IGNORECASE)
+_INVISIBLE = "\u200b\u2060\ufeff"
 _OPTIONS = {f"{_PREFIX}{option.upper()}": option for option in ("host", "port", "workers")}
 
 
@@ -41,6 +45,10 @@ def _parse(name: str, text: str, parser: Callable[[str], Any]) -> Any:
     if re.search(r"[\x00-\x1f\ud800-\udfff]", text):
         cause = "look for a quote that is not closed, or a backslash inside double quotes"
         raise SettingError(f"{name} has a line break or another character that is not text: {cause}")
+    if _SHELL_EXPANSION.search(text):
+        raise SettingError(f"{name} holds a variable or a command that nothing has expanded: write its value")
+    if second := _SECOND_SETTING.search(text):
+        raise SettingError(f"{name} has {second[0]} in its value: give each setting a line of its own")
     try:
         return parser(text)
     except ValueError as error:
@@ -57,8 +65,9 @@ def _advice(name: str, known: Collection[str]) -> str:
 
 
 def _read_env_file(path: Path, known: Collection[str]) -> dict[str, str]:
-    # A folder of that name is usually a virtual environment.
-    if path.is_dir() or not path.exists():
+    # Unlike pathlib, `lexists` does not raise in a directory that is closed to us, as root's is after
+    # `sudo -u`. A folder of that name is usually a virtual environment.
+    if not os.path.lexists(path) or path.is_dir():
         return {}
     try:
         text = path.read_text("utf-8-sig")
@@ -87,5 +96,5 @@ def _checked_name(name: str, known: Collection[str], line: int) -> str:
 
 def _unquoted(text: str) -> str:
     """Docker's env files and Windows' `set` hand over the quotes too."""
-    text = text.strip()
+    text = text.strip().strip(_INVISIBLE)
     return text[1:-1].strip() if len(text) > 1 and text[0] + text[-1] in _QUOTES else text

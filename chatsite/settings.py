@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from django.http.request import split_domain_port
+from django.utils.crypto import salted_hmac
 
 from chatsite import config
 from chatsite.secret_key import secret_key_of
@@ -89,7 +90,7 @@ if "sqlite" in _database["ENGINE"]:
     _options = {
         "transaction_mode": "IMMEDIATE",
         "timeout": 20,
-        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON",
     }
 else:
     _options = {"pool": {"min_size": 2, "max_size": 16, "timeout": 5}, "connect_timeout": 5}
@@ -99,10 +100,12 @@ DATABASES = {
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 if CHATSITE.redis_url:
+    # Pub/sub ignores the URL's database number, so only this keeps two sites on one Redis apart.
+    _site = salted_hmac("chatsite.redis-prefix", "", SECRET_KEY, algorithm="sha256").hexdigest()[:12]
     CHANNEL_LAYERS = {
         "default": {
             "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
-            "CONFIG": {"hosts": [CHATSITE.redis_url], "prefix": "chatsite"},
+            "CONFIG": {"hosts": [CHATSITE.redis_url], "prefix": f"chatsite-{_site}"},
         }
     }
 

@@ -77,6 +77,12 @@ def test_proxies_take_any_usual_separator():
         (PUBLIC | {"CHATSITE_ACCESS": "open"}, "not one of accounts, guests"),
         ({"CHATSITE_TRUSTED_PROXIES": "nginx"}, "CHATSITE_TRUSTED_PROXIES: 'nginx'"),
         ({"CHATSITE_TRUSTED_PROXIES": "0.0.0.0/0"}, "trusting every address"),
+        ({"CHATSITE_TRUSTED_PROXIES": "0.0.0.0"}, "trusting every address"),
+        ({"CHATSITE_METRICS_TOKEN": "Off"}, "not a switch"),
+        ({"CHATSITE_METRICS_TOKEN": "$(openssl rand -hex 32)"}, "nothing has expanded"),
+        ({"CHATSITE_SECRET_KEY": "${MY_KEY:-changeme}"}, "nothing has expanded"),
+        ({"CHATSITE_DATA_DIR": "$HOME/chat"}, "nothing has expanded"),
+        (PROVIDER | {"CHATSITE_API_KEY": "$OPENAI_API_KEY"}, "nothing has expanded"),
         ({"CHATSITE_DAILY_BUDGET": "1,50"}, "CHATSITE_DAILY_BUDGET.*comma"),
         ({"CHATSITE_DAILY_BUDGET": "-1"}, "zero or more"),
         ({"CHATSITE_MAX_OUTPUT_TOKENS": "0"}, "whole number from 1"),
@@ -156,6 +162,8 @@ def test_env_file_is_read_as_people_save_it(load_file, content):
     [
         ("A=1\n\nCHATSITE_DAILY_BUDGET: 5", "line 3: write it as NAME=value"),
         ("CHATSITE_DAILY_BUDGET", "line 1"),
+        ("CHATSITE_MODEL=m CHATSITE_DAILY_BUDGET=5", "CHATSITE_DAILY_BUDGET in its value"),
+        ("CHATSITE_MODEL=mCHATSITE_DAILY_BUDGET=5", "CHATSITE_DAILY_BUDGET in its value"),
         ("set CHATSITE_DAILY_BUDGET=5", "line 1"),
         ("$env:CHATSITE_DAILY_BUDGET=5", "line 1"),
         ('CHATSITE_DAILY_BUDGET="5', "line 1"),
@@ -168,6 +176,33 @@ def test_env_file_is_read_as_people_save_it(load_file, content):
 def test_no_line_of_the_env_file_is_skipped_in_silence(load_file, content, message):
     with pytest.raises(SettingError, match=message):
         load_file(content)
+
+
+def test_link_to_a_missing_env_file_is_not_taken_for_no_settings(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / ".env").symlink_to("moved.env")
+    with pytest.raises(SettingError, match=r"cannot read \.env"):
+        config.load()
+
+
+def test_working_directory_may_be_closed_to_the_user(tmp_path):
+    code = """
+import os
+from chatsite.environment import read_variables
+os.chmod(".", 0)
+if os.geteuid() == 0:
+    os.setuid(65534)
+print(read_variables([]) == os.environ)
+"""
+    result = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    tmp_path.chmod(0o700)
+    assert result.stdout == "True\n", result.stderr
+
+
+def test_pasted_value_loses_its_invisible_edges_and_a_key_keeps_its_dollar_signs():
+    key = "$(a$b)c$D{e}" * 4
+    parsed = config.parse(PROVIDER | {"CHATSITE_MODEL": "m\u200b", "CHATSITE_SECRET_KEY": key})
+    assert (parsed.provider.model, parsed.secret_key) == ("m", key)
 
 
 def test_environment_wins_over_the_file(load_file, monkeypatch):

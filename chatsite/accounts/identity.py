@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any
+from weakref import WeakValueDictionary
 
 from django.conf import settings
 from django.contrib.auth import get_user
@@ -29,7 +30,7 @@ COOKIE_SECONDS = 365 * 24 * 3600
 View = Callable[..., HttpResponseBase]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, weakref_slot=True)
 class Caller:
     """A visitor as a request shows them, whether or not they have a row yet."""
 
@@ -54,12 +55,33 @@ class Caller:
         return Visitor.objects.get_or_create(key=self.key, defaults={"user_id": self.user_id})[0]
 
 
+_signed_in: WeakValueDictionary[int, Caller] = WeakValueDictionary()
+"""The users' callers that this process still holds, which are mostly those of open sockets."""
+
+
+def outdated_callers() -> list[Caller]:
+    """`Caller.is_current`, asked of all that are held in two queries."""
+    callers = [caller for held in _signed_in.valuerefs() if (caller := held())]
+    sessions = Session.objects.filter(
+        pk__in={caller.session_key for caller in callers}, expire_date__gte=timezone.now()
+    )
+    users = User.objects.filter(pk__in={caller.user_id for caller in callers}, is_active=True)
+    keys, passwords = set(sessions.values_list("pk", flat=True)), set(users.values_list("pk", "password"))
+    return [
+        caller
+        for caller in callers
+        if caller.session_key not in keys or (caller.user_id, caller.password_hash) not in passwords
+    ]
+
+
 def identify(request: HttpRequest) -> Caller | None:
     """Reads the database only for a request that carries a sign-in."""
     access = settings.CHATSITE.access
     session_key = request.COOKIES.get(settings.SESSION_COOKIE_NAME)
     if access is not Access.LOCAL and session_key and (user := _user_of(session_key)):
-        return Caller(user_key(user.pk), "", user.pk, session_key, user.password)
+        caller = Caller(user_key(user.pk), "", user.pk, session_key, user.password)
+        _signed_in[id(caller)] = caller
+        return caller
     if access is not Access.ACCOUNTS and (cookie := request.COOKIES.get(COOKIE_NAME)):
         return Caller(guest_key(cookie), _address_key(request))
     return None

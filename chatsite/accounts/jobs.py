@@ -6,7 +6,9 @@ from django.contrib.sessions.models import Session
 from django.utils import timezone
 
 from chatsite import database
-from chatsite.accounts.models import Invitation
+from chatsite.accounts.identity import outdated_callers
+from chatsite.accounts.models import Invitation, Visitor
+from chatsite.accounts.signals import access_changed
 
 _SESSIONS_PER_TRANSACTION = 100
 
@@ -25,4 +27,10 @@ async def clean_up() -> None:
     await database.run_aside(delete_expired)
 
 
-JOBS = [(clean_up, 600.0)]
+async def announce_ended_sign_ins() -> None:
+    """No signal brings an expiry, a change made from the terminal, or a sign-out while Redis is down."""
+    for visitor_key in {caller.key for caller in await database.run_aside(outdated_callers)}:
+        access_changed.send(Visitor, visitor_key=visitor_key)
+
+
+JOBS = [(clean_up, 600.0), (announce_ended_sign_ins, 3.0)]

@@ -1,5 +1,7 @@
 """Hands a guest's chats to their account, and tells open sockets when a sign-in begins or ends."""
 
+from uuid import uuid4
+
 from django.conf import settings
 from django.contrib.auth import SESSION_KEY, user_logged_in
 from django.contrib.auth.models import User
@@ -35,6 +37,12 @@ def announce_ended_session(instance: Session, **_: object) -> None:
 @receiver([post_save, post_delete], sender=User)
 def announce_changed_user(instance: User, **_: object) -> None:
     _announce(user_key(instance.pk))
+
+
+@receiver(post_delete, sender=User)
+def retire_visitor(instance: User, **_: object) -> None:
+    """A database loaded from a dump may give this id to a new user, who must not find these chats."""
+    Visitor.objects.filter(key=user_key(instance.pk)).update(key=user_key(f"former-{uuid4().hex}"))
 
 
 @transaction.atomic

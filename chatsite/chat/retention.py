@@ -14,8 +14,9 @@ def delete_expired_chats() -> None:
     config = settings.CHATSITE
     if config.access is Access.LOCAL:
         return
-    of_accounts = Chat.objects.filter(visitor__key__startswith="user:")
-    of_guests = Chat.objects.filter(is_local=False).exclude(visitor__key__startswith="user:")
+    expiring = Chat.objects.filter(is_local=False)
+    of_accounts = expiring.filter(visitor__key__startswith="user:")
+    of_guests = expiring.exclude(visitor__key__startswith="user:")
     for chats, days in (
         (of_guests, config.guest_retention_days),
         (of_accounts, config.account_retention_days),

@@ -15,6 +15,7 @@ from django.db import Error
 from chatsite import database
 from chatsite.gateway.lifeline import child_options, module_command
 from chatsite.ledger.crashes import sweep
+from chatsite.server import reply_log
 from chatsite.server.process import STOP_SIGNALS, settle
 from chatsite.server.startup import CannotStart
 
@@ -36,11 +37,17 @@ class Supervisor:
         self._failed = False
 
     def run(self) -> None:
-        settle()
+        # This process closes a dead worker's replies, so it has to log and count them too.
+        reply_log.start()
         with contextlib.ExitStack() as stack:
             if settings.CHATSITE.metrics_token:
                 folder = tempfile.TemporaryDirectory(prefix="chatsite-metrics-", dir=_MEMORY_FOLDER)
                 os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(folder)
+                # prometheus_client looks for the folder when it is first imported.
+                from chatsite.server.metrics import Metrics
+
+                self._metrics = Metrics()
+            settle()
             asyncio.run(self._supervise())
         if self._failed:
             raise CannotStart("A worker could not start; its own error is above.")

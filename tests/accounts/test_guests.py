@@ -162,19 +162,20 @@ def test_retention_deletes_idle_guests_chats_but_no_charge_local_chat_or_account
         site.start()
 
     site = new_site(**provider_settings(gateway))
-    local = chat_of(Browser(site))
+    adas = Browser(site)
+    local, adopted = chat_of(Browser(site)), chat_of(adas)
     restart(CHATSITE_PUBLIC_URL=site.url, CHATSITE_ACCESS="guests")
     add_users(site, ada={})
-    members, idle = chat_of(Browser(site).sign_in("ada")), chat_of(Browser(site))
+    members, idle = chat_of(adas.sign_in("ada")), chat_of(Browser(site))
     age(days=1.1)
     recent = chat_of(Browser(site))
     age(days=6)
     figures = [(charge["id"], charge["cost"]) for charge in site.charges()]
     restart()
     wait_until(lambda: idle not in kept())
-    assert kept() == {local, members, recent}
+    assert kept() == {local, adopted, members, recent}
     restart(CHATSITE_ACCOUNT_RETENTION_DAYS=7)
     wait_until(lambda: members not in kept())
-    assert kept() == {local, recent}
-    assert len(site.sql("SELECT * FROM chat_turn")) == 2
+    assert kept() == {local, adopted, recent}
+    assert len(site.sql("SELECT * FROM chat_turn")) == 3
     assert [(charge["id"], charge["cost"]) for charge in site.charges()] == figures

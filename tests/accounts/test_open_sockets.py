@@ -11,7 +11,7 @@ from tests.conftest import _database
 from tests.gateway.harness import wait_until
 from tests.support.site import Site, provider_settings
 
-NAMES = ["keeps", "blocked", "leaves", "changes", "deactivated", "deleted", "guessed"]
+NAMES = ["keeps", "blocked", "leaves", "changes", "deactivated", "deleted", "guessed", "reset", "expired"]
 OPERATOR = {"is_staff": True, "is_superuser": True}
 RECONNECT = 4401
 ENDLESS = "/pace 20 /count 1000"
@@ -41,6 +41,13 @@ def spend_of(site, visitor_id):
     return sum(
         row["counted"] for row in site.sql(f"SELECT * FROM ledger_spend WHERE payer = 'visitor:{visitor_id}'")
     )
+
+
+def wait_for_subscribers(redis, count):
+    with Redis.from_url(redis.url) as client:
+        wait_until(
+            lambda: sum(n for _, n in client.pubsub_numsub(*client.pubsub_channels("*workers"))) >= count
+        )
 
 
 def test_guest_who_signs_in_keeps_chats_and_spend_and_takes_them_along_on_leaving(public, gateway):
@@ -110,6 +117,22 @@ def test_removing_a_user_closes_their_sockets_and_keeps_their_charges(public, ga
     assert public.closed_charge(chat)["status"] == "abandoned"
 
 
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("reset", "UPDATE auth_user SET password = 'another' WHERE username = 'reset'"),
+        ("expired", "UPDATE django_session SET expire_date = '2020-01-01' WHERE session_key = '{session}'"),
+    ],
+)
+def test_sign_in_that_ends_outside_the_server_closes_its_sockets(public, operator, name, change):
+    browser = Browser(public).sign_in(name)
+    with browser.tab() as tab, operator.tab() as operators_tab:
+        public.sql(change.format(session=browser.cookies["sessionid"]))
+        assert close_code(tab) == RECONNECT
+        operators_tab.write(type="ping")
+        operators_tab.until("pong")
+
+
 def test_burst_of_guesses_gets_no_more_tries_and_holds_up_no_reply(public, gateway):
     def guess(password):
         return Browser(public, "192.0.2.7").post("/accounts/sign-in/", username="guessed", password=password)
@@ -127,12 +150,34 @@ def test_signing_out_reaches_a_socket_on_another_worker(new_site, gateway, redis
     second = new_site(**settings | {"port": None})
     add_users(first, ada={})
     browser = Browser(first).sign_in("ada")
-    with Redis.from_url(redis.url) as client:
-        wait_until(lambda: any(n >= 2 for _, n in client.pubsub_numsub(*client.pubsub_channels("*workers"))))
+    wait_for_subscribers(redis, 2)
     with second.connect(browser.cookie_header()) as tab:
         assert tab.ask("Hello")["status"] == "complete"
         browser.post("/accounts/sign-out/")
         assert close_code(tab) == RECONNECT
+
+
+def test_two_sites_on_one_redis_do_not_hear_each_other(tmp_path, gateway, redis):
+    def page_of_first_user(site):
+        add_users(site, ada={})
+        browser = Browser(site).sign_in("ada")
+        tab = browser.tab()
+        tab.write(type="watch")
+        tab.write(type="ping")
+        tab.until("pong")
+        return browser, tab
+
+    def site_in(folder, **more):
+        settings = public_settings("accounts") | provider_settings(gateway) | {"REDIS_URL": redis.url}
+        return Site(tmp_path / folder, **settings | more)
+
+    with site_in("ours") as ours, site_in("ours") as our_second, site_in("theirs") as theirs:
+        (browser, page), (_, their_page) = page_of_first_user(ours), page_of_first_user(theirs)
+        wait_for_subscribers(redis, 3)
+        with page, their_page, our_second.connect(browser.cookie_header()) as tab:
+            their_page.ask("Their secret")
+            tab.ask("Our own")
+            assert page.until("activity")["title"] == "Our own"
 
 
 def test_in_local_mode_the_browser_stays_the_visitor(new_site, gateway):

@@ -1,4 +1,5 @@
 import stat
+import subprocess
 
 from tests.support.site import Site, provider_settings
 
@@ -36,3 +37,18 @@ def test_a_backup_of_no_database_is_refused(tmp_path):
     result = Site(tmp_path).manage("backup", "copy", check=False)
     assert result.returncode and "There is no database" in result.stderr
     assert not (tmp_path / "copy").exists()
+
+
+def test_a_postgresql_dump_and_the_key_restore_to_a_working_site(tmp_path, gateway, postgres):
+    dump, old, new = tmp_path / "chatsite.dump", postgres.new_database(), postgres.new_database()
+    with Site(tmp_path, DATABASE_URL=old, **provider_settings(gateway)) as site, site.connect() as tab:
+        chat = tab.ask("/say Remember me")["chat"]
+        subprocess.run([postgres.server.with_name("pg_dump"), "-Fc", "-f", dump, old], check=True)
+    before = site.charges()
+    subprocess.run([postgres.server.with_name("pg_restore"), "-d", new, dump], check=True)
+
+    site.settings["DATABASE_URL"] = new
+    with site, site.connect(tab.cookie) as tab:
+        assert site.charges() == before
+        assert tab.ask("And now?", chat)["status"] == "complete"
+        assert gateway.requests()[-1]["messages"][-2]["content"] == "Remember me"

@@ -8,7 +8,15 @@ import psutil
 import pytest
 
 from tests.gateway.harness import wait_until
-from tests.server.replies import assert_counts, assert_ledger_is_whole, start_endless, watch
+from tests.server.replies import (
+    TOKEN,
+    assert_counts,
+    assert_ledger_is_whole,
+    logged_replies,
+    metrics,
+    start_endless,
+    watch,
+)
 from tests.server.wire import fetch
 from tests.support.services import Postgres, Redis
 from tests.support.site import Site, provider_settings
@@ -124,7 +132,10 @@ def test_a_full_disk_loses_nothing(tmp_path, gateway):
 
 def test_a_dead_machines_reply_is_closed_by_another_whose_tab_is_told(tmp_path, postgres, redis, gateway):
     settings = provider_settings(gateway) | {"DATABASE_URL": postgres.new_database(), "REDIS_URL": redis.url}
-    with Site(tmp_path, **settings) as doomed, Site(tmp_path, **settings) as other:
+    with (
+        Site(tmp_path, **settings) as doomed,
+        Site(tmp_path, CHATSITE_METRICS_TOKEN=TOKEN, **settings) as other,
+    ):
         here = doomed.connect()
         chat = start_endless(here)
         with other.connect(here.cookie) as there:
@@ -132,5 +143,8 @@ def test_a_dead_machines_reply_is_closed_by_another_whose_tab_is_told(tmp_path, 
             wait_until(lambda: other.turn(other.charges(chat)[0])["answer"])
             doomed.kill()
             assert there.until("end")["cause"] == "crash"
+            (line,) = wait_until(lambda: logged_replies(other, chat))
+            assert (line["status"], line["cause"], line["basis"]) == ("failed", "crash", "estimated")
+            assert metrics(other)["chatsite_replies_total", "crash", "failed"] == 1
             assert there.ask("Carry on", chat)["status"] == "complete"
         assert_ledger_is_whole(other, gateway)

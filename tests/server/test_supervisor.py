@@ -1,12 +1,9 @@
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 from tests.gateway.harness import wait_until
-from tests.server.replies import assert_ledger_is_whole, start_endless
-from tests.server.wire import fetch, is_alive, served_by, workers_of
+from tests.server.replies import TOKEN, assert_ledger_is_whole, logged_replies, metrics, start_endless
+from tests.server.wire import is_alive, served_by, workers_of
 from tests.support.site import provider_settings
-
-TOKEN = "a-token-for-prometheus"
 
 
 @pytest.fixture
@@ -23,12 +20,6 @@ def tab_on_each_worker(site):
         with served_by(site, worker):
             tabs[worker] = site.connect()
     return tabs
-
-
-def metrics(site):
-    text = fetch(f"{site.url}/metrics", headers={"Authorization": f"Bearer {TOKEN}"}).text
-    samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
-    return {(each.name, *sorted(each.labels.values())): each.value for each in samples}
 
 
 def test_a_killed_worker_is_replaced_and_its_reply_closed_and_metrics_add_up(site, gateway):
@@ -52,6 +43,8 @@ def test_a_killed_worker_is_replaced_and_its_reply_closed_and_metrics_add_up(sit
     billed = sum(float(call["cost_usd"]) for call in gateway.calls() if call["outcome"] == "stop")
     assert found["chatsite_spend_total", "reported", "usd"] == pytest.approx(billed)
     assert (found["chatsite_stop_seconds_count",], found["chatsite_first_token_seconds_count",]) == (1, 5)
+    assert found["chatsite_replies_total", "crash", "failed"] == 1
+    assert [line["cause"] for line in logged_replies(site, lost)] == ["crash"]
     assert_ledger_is_whole(site, gateway)
 
 
