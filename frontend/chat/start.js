@@ -5,7 +5,7 @@ export const start = JSON.parse(find("#start").textContent ?? "");
 
 export const language = document.documentElement.lang;
 
-const numbers = new Intl.NumberFormat(language);
+export const numbers = new Intl.NumberFormat(language);
 
 /** A translated phrase with its blanks filled. @param {string} key @param {Record<string, string | number>} [values] */
 export function say(key, values = {}) {

@@ -56,6 +56,7 @@ function edit(view) {
 
 /** @param {TurnView} view @param {number} direction */
 async function step({ turn: { id, siblings = [] } }, direction) {
+  if (isRunning()) return showProblem(say("busy"));
   const sibling = siblings[siblings.indexOf(id) + direction];
   const fetched = await post(`${pathOf(sibling)}show/`);
   if (fetched.id !== chat.id || isRunning()) return;

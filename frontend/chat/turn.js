@@ -1,7 +1,7 @@
 import { find, part, setText } from "./dom.js";
 import { LiveText } from "./live-text.js";
 import { showQuestion } from "./question.js";
-import { say, start } from "./start.js";
+import { numbers, say, start } from "./start.js";
 
 /** @import { Cost, Frame, Turn } from "./types.js" */
 
@@ -144,12 +144,13 @@ export class TurnView {
 
   /** @param {Cost} cost */
   #showCost({ label, basis = "", input_tokens, output_tokens, tokens_are_estimated }) {
-    const counts = { input: input_tokens ?? 0, output: output_tokens ?? 0 };
-    const tokens = `${tokens_are_estimated ? "≈ " : ""}${say("tokens", counts)}`;
-    const hasCounts = counts.input || counts.output;
+    const [input, output] = [input_tokens, output_tokens].map((count) =>
+      (tokens_are_estimated ? "≈\u00a0" : "") + numbers.format(count ?? 0)
+    );
+    const hasCounts = input_tokens || output_tokens;
     setText(this.find("[data-cost]"), label);
     setText(this.find(".basis"), hasCounts && basis in start.phrases ? `· ${say(basis)}` : "");
-    setText(this.find(".tokens"), hasCounts ? `· ${tokens}` : "");
+    setText(this.find(".tokens"), hasCounts ? `· ${say("tokens", { input, output })}` : "");
     this.find(".cost").classList.add("has-figure");
   }
 }

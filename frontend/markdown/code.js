@@ -23,6 +23,10 @@ const PLAIN_LANGUAGES = /^(?:|text|txt|plain|plaintext)$/i;
 const CONTEXT_CHUNKS = 4;
 /** Colours for less new code than this wait for the next paint, which saves a layout. */
 const UNCOLOURED_LIMIT = 500;
+/** Chunks before the last few are lazy: they are laid out only near the screen. */
+const EAGER_CHUNKS = 3;
+/** A finished block of up to this many chunks is laid out in full, so that its width is known. */
+const MOST_CHUNKS_IN_FULL = 40;
 
 /** @type {WeakMap<HTMLElement, CodeBlock>} */
 const blocks = new WeakMap();
@@ -71,8 +75,9 @@ class CodeBlock {
   show(code, open) {
     if (code === this.#code && open === this.#open) return;
     this.#setCode(code);
-    this.#open = this.#container.toggleAttribute("data-growing", open);
+    this.#open = open;
     this.#changed = true;
+    if (!open && this.#chunks.length <= MOST_CHUNKS_IN_FULL) this.#layOutInFull();
     if (PLAIN_LANGUAGES.test(this.#language)) return;
     this.#highlighting ??= this.#highlightUntilCurrent();
     if (!open) this.#track(this.#highlighting);
@@ -95,8 +100,18 @@ class CodeBlock {
 
   /** @returns {Chunk} */
   #newChunk() {
+    this.#chunks.at(-EAGER_CHUNKS)?.dom.classList.add("lazy");
     const dom = this.#container.appendChild(document.createElement("span"));
     return { code: "", colours: "[]", coloured: "", drawn: "", shown: [], dom };
+  }
+
+  #layOutInFull() {
+    for (const dom of this.#container.querySelectorAll(".lazy")) {
+      this.#track(whenFrameAllows(() => {
+        dom.removeAttribute("class");
+        dom.getBoundingClientRect(); // Lays it out now, within the frame's budget.
+      }));
+    }
   }
 
   async #highlightUntilCurrent() {

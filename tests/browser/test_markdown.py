@@ -359,3 +359,12 @@ def test_rendering_again_stops_the_earlier_stream(page):
       renderMarkdown(reply, "old\\n\\n".repeat(9000)), renderMarkdown(reply, "new"),
     ])""")
     assert page.locator("#reply").text_content() == "new"
+
+
+@pytest.mark.parametrize("lines", [500, 2000])
+def test_a_long_fence_is_laid_out_in_full_only_up_to_a_size(page, lines):
+    wide_line = "wide " * 100
+    page.evaluate("text => renderMarkdown(reply, text)", f"```\n{wide_line}\n" + "line\n" * lines + "```")
+    assert (page.locator(".lazy").count() > 0) == (lines == 2000)
+    assert page.locator("pre").text_content().count("line") == lines
+    page.wait_for_function("() => reply.querySelector('pre').scrollWidth > 2 * reply.clientWidth")

@@ -1,5 +1,7 @@
 """The page for everyone: keyboards, screen readers, phones, dark mode and Chinese."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -98,6 +100,8 @@ def test_the_page_follows_the_browsers_language(new_page, site):
     expect(page.locator("[data-reply-status=failed]")).to_contain_text("回复在完成前被中断")
     expect(page.get_by_role("heading", name="今天")).to_be_visible()
     expect(page.locator("html")).to_have_attribute("lang", "zh-hans")
+    page.get_by_role("link", name="用量与数据").click()
+    expect(page.get_by_role("rowheader")).to_have_text(re.compile(r"^[1-9]\d?月[1-9]\d?日$"))
 
 
 def test_a_cold_load_is_small(browser, site):

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.chat_page import ChatPage, counted_to
+from tests.support.site import provider_settings
 
 LONG_CHAT = "[[(f'Question {n}', f'Answer {n}. ' * 30) for n in range(70)]]"
 
@@ -56,12 +57,16 @@ def test_a_reply_runs_on_marked_in_the_sidebar_while_another_chat_stays_still(ch
     expect(chat.page.get_by_role("img", name="Replying")).to_have_count(0)
 
 
-def test_stop_acts_during_a_huge_code_block(chat):
-    chat.send("/code /tokens 4000 /pace 200")
-    expect(chat.answer.locator("pre")).to_be_visible()
-    chat.wait_for_more_text(1000)
+def test_stop_acts_during_a_huge_code_block(page, new_site, gateway):
+    site = new_site(**provider_settings(gateway), CHATSITE_MAX_OUTPUT_TOKENS=60_000)
+    chat = ChatPage(page, site.url)
+    chat.send("/code /tokens 60000 /pace 1500")
+    page.wait_for_function("() => document.querySelector('pre')?.textContent.split('\\n').length > 1000")
     chat.stop_button.click()
     chat.wait_for("stopped")
+    assert [call["outcome"] for call in gateway.wait_until_idle()] == ["cancelled"]
+    code = site.turn(site.closed_charge(chat.id))["answer"].removeprefix("```python\n")
+    assert chat.answer.locator("pre").text_content().rstrip() == code.rstrip()
 
 
 def test_earlier_turns_load_on_the_way_up_without_moving_the_page(chat, site):

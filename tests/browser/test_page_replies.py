@@ -45,6 +45,7 @@ def test_stop_ends_the_call_and_keeps_the_text_with_an_estimate(chat, gateway, h
     assert [call["outcome"] for call in gateway.wait_until_idle()] == ["cancelled"]
     expect(chat.answer).to_contain_text("1 2 3")
     expect(chat.reply).to_contain_text("Stopped.")
+    expect(chat.reply).to_contain_text(re.compile(r"estimated · ≈\s\d+ in · ≈\s\d+ out"))
     chat.cost.click()
     expect(chat.page.get_by_role("dialog")).to_contain_text("Ceiling")
 
@@ -117,6 +118,19 @@ def test_edit_and_regenerate_make_branches_whose_costs_all_count(chat, site, gat
     assert [each["content"] for each in gateway.requests()[-1]["messages"]][1::2] == ["one", "two"]
     total = sum(charge["cost"] for charge in site.charges(chat.id))
     expect(chat.page.locator("#total")).to_have_text(dollars(total))
+
+
+def test_earlier_turns_cannot_be_redone_or_switched_while_a_reply_runs(chat, gateway):
+    chat.ask("/say one")
+    chat.button("Regenerate").click()
+    expect(chat.reply).to_contain_text("2/2")
+    chat.wait_for("complete")
+    chat.start(ENDLESS)
+    for name in ("Regenerate", "Previous version"):
+        chat.button(name).click()
+        expect(chat.alert).to_contain_text("A reply is still running")
+        chat.button("Dismiss").click()
+    assert len(gateway.calls()) == 3
 
 
 def test_settings_reach_the_provider_and_continue_extends_a_truncated_reply(chat, gateway):

@@ -165,6 +165,19 @@ def test_a_search_result_leads_to_its_turn_on_any_branch(client):
     assert answers(client.get(f"/c/{chat.pk}/turns/", {"turn": row["turn"]})) == [hidden.answer]
 
 
+@pytest.mark.parametrize(
+    ("before", "shown"),
+    [
+        ("The Yangtze river is the ", "…river is the "),
+        ("Look, a very long shiny ", "…very long shiny "),
+        ("长江" * 20, "…" + "长江" * 8),
+    ],
+)
+def test_an_excerpt_starts_at_a_whole_word(client, before, shown):
+    store(("Question", f"{before}needle"))
+    assert client.get("/chats/", {"q": "needle"}).json()["chats"][0]["excerpt"] == [shown, "needle", ""]
+
+
 def test_listing_takes_no_more_queries_for_more_chats(client, django_assert_max_num_queries):
     store_chats("mine", [[("Question", "Answer")] * 3] * 50)
     with django_assert_max_num_queries(3):
@@ -186,6 +199,13 @@ def test_a_cost_is_explained_by_kind_of_token(client):
     assert "of which cached</th><td>900</td><td>$0.50<" in text
     assert "of which reasoning</th><td>30</td><td>$8.00<" in text
     assert all(words in text for words in ("0.25 s", "35 tokens/s", "reported", "set by the operator"))
+
+
+@pytest.mark.parametrize(("resolved", "is_named"), [("", False), ("stored", False), ("stored-0613", True)])
+def test_a_cost_names_the_model_that_answered_if_another_was_asked_for(client, resolved, is_named):
+    text = explanation(client, store(resolved_model=resolved))
+    assert "Model</dt><dd>stored<" in text
+    assert (f"Served as</dt><dd>{resolved}<" in text) == is_named
 
 
 def test_a_ceiling_is_said_to_count_only_where_a_budget_applies(client):

@@ -11,7 +11,8 @@ from tests.support.site import ROOT
 CATALOGUE = ROOT / "chatsite/locale/zh_Hans/LC_MESSAGES/django.po"
 # The position of the text among each function's arguments.
 MARKERS = {"_": 0, "gettext": 0, "gettext_lazy": 0, "ngettext": 0, "pgettext": 1}
-CALL_IN_TEMPLATE = re.compile(r"""\b(?:_|n?gettext)\((u?(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"))""")
+LITERAL = r"""u?(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+CALL_IN_TEMPLATE = re.compile(rf"\b(?:(?:_|n?gettext)\(|pgettext\({LITERAL}, )({LITERAL})")
 BLANK = re.compile(r"%\(\w+\)s")
 
 

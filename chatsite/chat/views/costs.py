@@ -57,6 +57,11 @@ def labelled(amount: int, *, pretend: bool) -> str:
     return str(total)
 
 
+def model_label(charge: Charge, terms: Terms) -> str:
+    """As in the picker, unless the model is no longer on offer."""
+    return next((offer.label for offer in terms.offers if offer.id == charge.model_id), charge.model_name)
+
+
 def ceiling_notice(charge: Charge, terms: Terms) -> str:
     """Empty unless a budget applies and counts more for this reply than the cost that it shows."""
     counts_more = charge.status != Status.STREAMING and charge.counted > (charge.cost or 0)
@@ -67,7 +72,7 @@ def ceiling_notice(charge: Charge, terms: Terms) -> str:
 
 
 def _account_of(charge: Charge) -> dict[str, object]:
-    rates = charge.rates
+    rates, terms = charge.rates, current_terms()
     was_free = charge.cost == 0 and charge.input_tokens == 0 and charge.basis == Basis.COMPUTED
     return {
         "label": str(Total.of(charge)),
@@ -79,7 +84,8 @@ def _account_of(charge: Charge) -> dict[str, object]:
         "request_fee": dollars(rates.request) if rates and rates.request else "",
         "price_source": _PRICE_SOURCES.get(rates.source) if rates and not was_free else "",
         "ceiling": charge.ceiling and labelled(charge.ceiling, pretend=charge.pretend),
-        "ceiling_notice": ceiling_notice(charge, current_terms()),
+        "ceiling_notice": ceiling_notice(charge, terms),
+        "model": model_label(charge, terms),
         "is_being_looked_up": charge.lookup == Lookup.PENDING,
         "first_token_seconds": None if charge.first_token_ms is None else charge.first_token_ms / 1000,
         "tokens_per_second": _tokens_per_second(charge),

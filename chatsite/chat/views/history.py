@@ -16,6 +16,7 @@ from chatsite.ledger.totals import session_totals
 CHATS_PER_PAGE = 40
 QUERY_CHARACTERS = 200
 _TERM = re.compile(r'["“]([^"“”]+)["”]|([^\s"“”]+)')
+_CUT_WORD = re.compile(r"^(?:[!-~]*\s|.)")
 _EXCERPT_BEFORE, _EXCERPT_AFTER = 16, 80
 
 
@@ -85,7 +86,9 @@ def _match_in(chat: Chat, term: str) -> Json:
         text = "\n".join(texts)
         if match := re.search(re.escape(term), text, re.IGNORECASE):
             start = max(0, match.start() - _EXCERPT_BEFORE)
-            before = ("…" if start else "") + text[start : match.start()]
+            before = text[start : match.start()]
+            if start:
+                before = "…" + _CUT_WORD.sub("", text[start - 1 : match.start()])
             return {
                 "turn": key,
                 "excerpt": [before, match[0], text[match.end() : match.end() + _EXCERPT_AFTER]],

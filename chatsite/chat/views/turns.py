@@ -12,7 +12,7 @@ from chatsite.chat import notices
 from chatsite.chat.models import Chat, Turn
 from chatsite.chat.summaries import cost_of
 from chatsite.chat.views.common import Json, own_chat, own_turn, read, turns_of
-from chatsite.chat.views.costs import ceiling_notice
+from chatsite.chat.views.costs import ceiling_notice, model_label
 from chatsite.chat.views.tree import Tree
 from chatsite.config import Access
 from chatsite.ledger.models import Status
@@ -65,7 +65,6 @@ def describe_chat(chat: Chat, turn: UUID | None = None, before: UUID | None = No
 
 def _describe_turn(turn: Turn, terms: Terms) -> Json:
     charge = turn.charge
-    labels = (offer.label for offer in terms.offers if offer.id == charge.model_id)
     return {
         "id": turn.key,
         "parent": turn.parent,
@@ -73,7 +72,7 @@ def _describe_turn(turn: Turn, terms: Terms) -> Json:
         "answer": turn.answer,
         "reasoning": turn.reasoning,
         "reasoning_ms": turn.reasoning_ms,
-        "model": next(labels, charge.model_name),
+        "model": model_label(charge, terms),
         "status": charge.status,
         "notice": notices.ending(turn, charge),
         # The provider's words are for the operator, which on a local site the visitor is.
