@@ -65,7 +65,7 @@ def outdated_callers() -> list[Caller]:
     sessions = Session.objects.filter(
         pk__in={caller.session_key for caller in callers}, expire_date__gte=timezone.now()
     )
-    users = User.objects.filter(pk__in={caller.user_id for caller in callers}, is_active=True)
+    users = User.objects.filter(pk__in={each.user_id for each in callers if each.user_id}, is_active=True)
     keys, passwords = set(sessions.values_list("pk", flat=True)), set(users.values_list("pk", "password"))
     return [
         caller

@@ -28,7 +28,7 @@ async def beat() -> None:
 
 
 class Pricing:
-    """Learns from new replies and prices the charges that wait. Hurries only for a first fit or a new price."""
+    """Learns from new replies and prices the charges that wait. Hurries only for a first fit or price."""
 
     def __init__(self) -> None:
         self._revision: str | None = None
