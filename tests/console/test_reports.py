@@ -209,6 +209,15 @@ def test_longer_replies_at_the_same_price_are_flagged_per_reply_only(db):
     assert [shift.measure for shift in find_shifts(select())] == ["per reply"]
 
 
+def test_shorter_prompts_at_the_same_prices_are_not_flagged(db):
+    session = new_session()
+    for days, input_tokens, cost in ((1, 3000, "0.004"), (0, 200, "0.0012")):
+        tokens = {"input_tokens": input_tokens, "output_tokens": 200}
+        for _ in range(80):
+            new_charge(session, cost, created_at=timezone.now() - timedelta(days), **tokens)
+    assert find_shifts(select()) == []
+
+
 def test_the_month_is_projected_from_its_days_of_use_against_the_tighter_budget(db, monkeypatch):
     monkeypatch.setattr(timezone, "now", lambda: datetime(2026, 4, 16, tzinfo=UTC))
     new_charge(cost="10", created_at=datetime(2026, 4, 11, 9, tzinfo=UTC))

@@ -28,10 +28,20 @@ class _Measure(NamedTuple):
     spread: float
     """How much one reply usually differs from the mean, as a share of it. Generous, since the
     replies of one long chat are all dear together."""
+    is_explained: Callable[[Tally, Tally], bool] = lambda before, after: False
+
+
+def _is_only_a_new_mix(before: Tally, after: Tally) -> bool:
+    """At steady prices, cost grows by a factor between those of the input and of the output."""
+    cost = after.amount / before.amount
+    input_, output = (
+        count(after) / max(1, count(before)) for count in map(attrgetter, ("input_tokens", "output_tokens"))
+    )
+    return min(input_, output) <= cost <= max(input_, output)
 
 
 _MEASURES = (
-    _Measure("per million tokens", attrgetter("tokens"), 1_000_000, 1.0),
+    _Measure("per million tokens", attrgetter("tokens"), 1_000_000, 1.0, _is_only_a_new_mix),
     _Measure("per reply", attrgetter("replies"), 1, 4.0),
 )
 
@@ -91,5 +101,6 @@ def _changes(
             before, after = (side.amount * measure.scale // measure.count(side) for side in sides)
             size = abs(math.log(after / before)) if before and after else 0
             error = measure.spread * math.sqrt(sum(1 / side.replies for side in sides))
-            if size >= max(_STANDARD_ERRORS * error, math.log(SMALLEST_RATIO)):
+            is_large = size >= max(_STANDARD_ERRORS * error, math.log(SMALLEST_RATIO))
+            if is_large and not measure.is_explained(*sides):
                 yield size / error, day, before, after
