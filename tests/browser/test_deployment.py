@@ -78,6 +78,7 @@ def test_a_guest_chats_across_two_workers_and_through_the_death_of_one(site, pro
 
     send(first, ENDLESS)
     expect_counting(second)
+    wait_until(lambda: site.charges()[-1]["generation_id"])
     first_worker.kill()
     for tab in (first, second):
         expect(expect_status(tab, "failed")).to_contain_text("The server failed before the reply finished.")
