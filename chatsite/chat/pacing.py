@@ -1,4 +1,4 @@
-"""Decides how long replies wait between reads: not at all, until the process runs short of time."""
+"""Decides how long replies wait between reads: not at all, until the event loop runs short of time."""
 
 import asyncio
 import time
@@ -18,14 +18,15 @@ class Pacer:
         return self._pause
 
     async def run(self) -> None:
+        """Only the loop's own thread counts: a password hash on another core is no reason to batch."""
         while True:
-            started, used = time.monotonic(), time.process_time()
+            started, used = time.monotonic(), time.thread_time()
             await asyncio.sleep(_SAMPLE_SECONDS)
             elapsed = time.monotonic() - started
-            self.observe((time.process_time() - used) / elapsed, elapsed - _SAMPLE_SECONDS)
+            self.observe((time.thread_time() - used) / elapsed, elapsed - _SAMPLE_SECONDS)
 
     def observe(self, load: float, lateness: float) -> None:
-        """Lateness shows the shortage that other processes cause, which our own load hides."""
+        """Lateness shows the shortage that other threads and processes cause, which our own load hides."""
         if load > _BUSY or (lateness > _LATE_SECONDS and load > _IDLE):
             self._pause = min(LONGEST_PAUSE, self._pause + _STEP)
         elif load < _IDLE:

@@ -1,0 +1,44 @@
+import asyncio
+import hashlib
+
+import pytest
+
+from chatsite.chat.pacing import LONGEST_PAUSE, Pacer
+
+
+def pause_after(*samples):
+    pacer = Pacer()
+    for load, lateness in samples:
+        pacer.observe(load, lateness)
+    return pacer.pause()
+
+
+def test_pause_grows_with_load_up_to_its_limit_and_goes_when_the_load_does():
+    busy, quiet = [(0.9, 0)] * 50, [(0.1, 0)] * 50
+    assert pause_after(*quiet) == 0 < pause_after(busy[0]) < pause_after(*busy) == LONGEST_PAUSE
+    assert pause_after(*busy, *quiet) == 0
+
+
+@pytest.mark.parametrize(("load", "pauses"), [(0.5, True), (0.05, False)])
+def test_a_late_loop_pauses_only_if_it_has_work_to_save(load, pauses):
+    assert bool(pause_after((load, 0.1))) == pauses
+
+
+async def test_work_on_another_thread_starts_no_batching():
+    pacer, pauses, sampled = Pacer(), [], asyncio.Event()
+
+    def observe(load, lateness):
+        Pacer.observe(pacer, load, lateness)
+        pauses.append(pacer.pause())
+        if len(pauses) == 3:
+            sampled.set()
+
+    def hash_passwords():
+        while not sampled.is_set():
+            hashlib.pbkdf2_hmac("sha256", b"password", b"salt", 100_000)
+
+    pacer.observe = observe
+    running = asyncio.create_task(pacer.run())
+    await asyncio.to_thread(hash_passwords)
+    running.cancel()
+    assert not any(pauses)
