@@ -25,7 +25,7 @@ class Audience:
 
     def join(self, listener: Listener) -> None:
         self.listeners.add(listener)
-        self.end_grace()
+        self._end_grace()
 
     def leave(self, listener: Listener, *, may_return: bool) -> None:
         """A listener whose connection dropped has the grace period to come back."""
@@ -33,13 +33,18 @@ class Audience:
             return
         self.listeners.remove(listener)
         if may_return:
-            self.end_grace()
+            self._end_grace()
             seconds = settings.CHATSITE.grace_seconds
             self._grace = asyncio.get_running_loop().call_later(seconds, self._check_after_grace)
         elif not self.listeners and not self._grace:
             self._on_empty()
 
-    def end_grace(self) -> None:
+    def dismiss(self) -> None:
+        """Lets go of the ended reply, so that it is freed without the garbage collector."""
+        self._end_grace()
+        self._on_empty = lambda: None
+
+    def _end_grace(self) -> None:
         if self._grace:
             self._grace.cancel()
             self._grace = None

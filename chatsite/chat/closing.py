@@ -17,6 +17,7 @@ from chatsite.ledger.models import Charge
 logger = logging.getLogger(__name__)
 
 _NOTICEABLE_SECONDS = 3
+_OUTAGES = (OperationalError, InterfaceError)
 _WRITTEN_FIELDS = (
     "answer",
     "reasoning",
@@ -32,13 +33,16 @@ _WRITTEN_FIELDS = (
 async def close_reply(turn: Turn, report: Report, on_delay: Callable[[], None]) -> tuple[Charge, Frame]:
     delay = asyncio.get_running_loop().call_later(_NOTICEABLE_SECONDS, on_delay)
     try:
+        return await database.run(_write, turn, report)
+    except _OUTAGES:
+        # Not for the first try: each run of tenacity leaves a cycle for the garbage collector.
         return await _write_patiently(turn, report)
     finally:
         delay.cancel()
 
 
 @tenacity.retry(
-    retry=tenacity.retry_if_exception_type((OperationalError, InterfaceError)),
+    retry=tenacity.retry_if_exception_type(_OUTAGES),
     wait=tenacity.wait_random_exponential(multiplier=0.1, max=3),
     before_sleep=tenacity.before_sleep_log(logger, logging.WARNING),
 )

@@ -104,7 +104,7 @@ class Hub:
             tab.replies.discard(reply)
             await self._resume(tab, order)
         finally:
-            reply.audience.end_grace()
+            reply.audience.dismiss()
             reply.closed.set()
             self._unfinished.discard(reply)
             for listener in reply.audience.listeners:
@@ -116,7 +116,7 @@ class Hub:
         try:
             reply.begin(opened)
             self._announce(reply, {"running": str(reply.id), "title": opened.title})
-            report = await reply.run(self.pacer.pause, lambda: self.checkpoints.save_id_soon(reply))
+            report = await reply.run(self.pacer.pause, self.checkpoints.save_id_soon)
             charge, frame = await close_reply(opened.turn, report, reply.tell_of_slow_save)
         except Exception:
             self.checkpoints.note_unclosed(opened.charge.pk)

@@ -71,7 +71,7 @@ class Reply:
                 piece = text[start : start + _CATCH_UP_CHARACTERS]
                 listener.deliver(encode({"type": kind, "chat": self._chat_text, "text": piece}))
 
-    async def run(self, pause: Callable[[], float], on_identified: Callable[[], None]) -> Report:
+    async def run(self, pause: Callable[[], float], on_identified: Callable[["Reply"], None]) -> Report:
         """Returns once the upstream socket is closed. Only the inner task is ever cancelled."""
         self._on_identified = on_identified
         if not self.is_ending:
@@ -83,7 +83,7 @@ class Reply:
             except Exception:
                 logger.exception("The reply of charge %s broke", self.opened.charge.pk)
         self.is_ending = True
-        self.audience.end_grace()
+        self.audience.dismiss()
         self._complete_turn()
         return self._report()
 
@@ -129,7 +129,7 @@ class Reply:
             elif type(event) is Waiting and event.seconds:
                 self._tell_waiting(notices.CAUSES[event.cause], event.seconds)
             elif type(event) is Identified and self.opened.charge.can_be_looked_up:
-                self._on_identified()
+                self._on_identified(self)
 
     def _tell_text(self, kind: str, text: str) -> None:
         self.seq += 1

@@ -12,6 +12,8 @@ from collections.abc import Callable
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _OPEN_FILES = 65_536
+# Replies leave no cycles, and a full collection beside 1,000 of them would stall each for 0.1 s.
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000
 # Twisted, autobahn and httpx load these if they can: for serving TLS, for WAMP and for command lines.
 _UNUSED_MODULES = ("OpenSSL", "cbor2", "click", "httpx._main")
 
@@ -46,6 +48,7 @@ def _import_aiohttp_without_certificates() -> None:
 def settle() -> None:
     """What exists once start-up is over stays for good, so no collection needs to walk it."""
     gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     gc.enable()
 
 

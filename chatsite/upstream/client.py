@@ -57,9 +57,12 @@ async def send(wire: Wire, endpoint: Endpoint, url: str, body: bytes | None = No
     request = httpx.Request("POST" if body else "GET", url, headers=headers, content=body, extensions=timeout)
     token = current_wire.set(wire)
     try:
-        return await client_for(request.url).send(request, stream=True)
+        response = await client_for(request.url).send(request, stream=True)
     finally:
         current_wire.reset(token)
+    # httpx's stream points back at the response, which would keep the prompt until a garbage collection.
+    response.stream = httpx.ByteStream(b"")
+    return response
 
 
 async def read_refusal(wire: Wire, response: httpx.Response) -> Failure:

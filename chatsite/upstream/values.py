@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from decimal import Decimal
 from itertools import islice
 from typing import Any
@@ -78,18 +79,18 @@ def first_amount(block: Json, *paths: str) -> Decimal | None:
 
 def bounded_copy(block: Json, most_values: int = 120, most_depth: int = 4) -> Json:
     """A small copy that any database takes as JSON, with fractions as their exact strings."""
-    budget = iter(range(most_values))
+    return as_object(_copy(block, iter(range(most_values)), most_depth))
 
-    def copy(value: Any, depth: int) -> Any:
-        if isinstance(value, dict | list) and depth == most_depth:
-            return None
-        if isinstance(value, dict):
-            pairs = zip(value.items(), budget, strict=False)
-            return {as_name(key): copy(item, depth + 1) for (key, item), _ in pairs}
-        if isinstance(value, list):
-            return [copy(item, depth + 1) for item, _ in zip(islice(value, 10), budget, strict=False)]
-        if value is None or (isinstance(value, int) and abs(value) < 2**63):
-            return value
-        return as_name(str(value))
 
-    return as_object(copy(block, 0))
+def _copy(value: Any, budget: Iterator[int], depth_left: int) -> Any:
+    if isinstance(value, dict | list) and not depth_left:
+        return None
+    if isinstance(value, dict):
+        pairs = zip(value.items(), budget, strict=False)
+        return {as_name(key): _copy(item, budget, depth_left - 1) for (key, item), _ in pairs}
+    if isinstance(value, list):
+        items = zip(islice(value, 10), budget, strict=False)
+        return [_copy(item, budget, depth_left - 1) for item, _ in items]
+    if value is None or (isinstance(value, int) and abs(value) < 2**63):
+        return value
+    return as_name(str(value))

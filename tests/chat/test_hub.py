@@ -1,9 +1,11 @@
 """The hub in this process, where a test can choose the very turn of the event loop that it acts on."""
 
 import asyncio
+import gc
 import itertools
 import json
 import uuid
+import weakref
 
 import pytest
 from django.db import DataError, OperationalError
@@ -84,6 +86,23 @@ async def test_stop_at_every_turn_leaves_no_socket_and_one_charge(maybe_tls, clo
     assert "estimated" in {charge.basis for charge in charges}
     spent = await database.run(lambda: Spend.objects.get(payer="site").counted)
     assert spent == sum(charge.counted for charge in charges)
+
+
+@pytest.mark.parametrize("is_stopped", [False, True])
+async def test_ended_reply_is_freed_without_the_garbage_collector(is_stopped):
+    async with FakeProvider(stream(delta("a"), HANG) if is_stopped else answer("a")) as provider:
+        hub, freed = await hub_on(provider), asyncio.Event()
+        gc.disable()
+        try:
+            tab, chat = send(hub)
+            weakref.finalize(next(iter(tab.replies)), freed.set)
+            await next_frame(tab, "delta")
+            if is_stopped:
+                hub.stop(tab, chat)
+            await asyncio.wait_for(freed.wait(), 10)
+        finally:
+            gc.enable()
+    assert (await only_charge(chat)).status == ("stopped" if is_stopped else "complete")
 
 
 async def test_send_straight_after_a_stop_runs():
