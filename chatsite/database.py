@@ -7,11 +7,14 @@ from functools import partial
 from typing import TypeVar, TypeVarTuple
 
 from django.conf import settings
-from django.db import connection
+from django.db import InterfaceError, OperationalError, connection
 from django.utils import translation
 
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
+
+OUTAGES = (OperationalError, InterfaceError)
+"""What a database that is locked, full or down raises."""
 
 _POOLED = "pool" in settings.DATABASES["default"]["OPTIONS"]
 # SQLite has one writer: a second thread would only sleep on its lock.

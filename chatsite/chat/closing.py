@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable
 
 import tenacity
-from django.db import InterfaceError, OperationalError, transaction
+from django.db import transaction
 
 from chatsite import database, rows
 from chatsite.chat.frames import Frame
@@ -17,7 +17,6 @@ from chatsite.ledger.models import Charge
 logger = logging.getLogger(__name__)
 
 _NOTICEABLE_SECONDS = 3
-_OUTAGES = (OperationalError, InterfaceError)
 _WRITTEN_FIELDS = (
     "answer",
     "reasoning",
@@ -34,7 +33,7 @@ async def close_reply(turn: Turn, report: Report, on_delay: Callable[[], None]) 
     delay = asyncio.get_running_loop().call_later(_NOTICEABLE_SECONDS, on_delay)
     try:
         return await database.run(_write, turn, report)
-    except _OUTAGES:
+    except database.OUTAGES:
         # Not for the first try: each run of tenacity leaves a cycle for the garbage collector.
         return await _write_patiently(turn, report)
     finally:
@@ -42,12 +41,11 @@ async def close_reply(turn: Turn, report: Report, on_delay: Callable[[], None]) 
 
 
 @tenacity.retry(
-    retry=tenacity.retry_if_exception_type(_OUTAGES),
+    retry=tenacity.retry_if_exception_type(database.OUTAGES),
     wait=tenacity.wait_random_exponential(multiplier=0.1, max=3),
     before_sleep=tenacity.before_sleep_log(logger, logging.WARNING),
 )
 async def _write_patiently(turn: Turn, report: Report) -> tuple[Charge, Frame]:
-    """Waits out a database that is locked, full or down."""
     return await database.run(_write, turn, report)
 
 

@@ -4,19 +4,19 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 
+from chatsite import database
 from chatsite.accounts import jobs as accounts
 from chatsite.catalog import jobs as catalog
 from chatsite.chat import jobs as chat
 from chatsite.console import jobs as console
 from chatsite.ledger import jobs as ledger
-from chatsite.server.outages import DATABASE_OUTAGES
 from chatsite.upstream.events import UpstreamError
 
 logger = logging.getLogger(__name__)
 
 Job = Callable[[], Awaitable[None]]
 
-_OUTAGES = (*DATABASE_OUTAGES, UpstreamError)
+_OUTAGES = (*database.OUTAGES, UpstreamError)
 
 failing: set[Job] = set()
 """The jobs whose latest run raised an error."""

@@ -3,16 +3,15 @@
 import logging
 import sys
 
-from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.views import defaults
 
-DATABASE_OUTAGES = (OperationalError, InterfaceError)
+from chatsite import database
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
     response: HttpResponse = defaults.server_error(request)
-    if isinstance(sys.exception(), DATABASE_OUTAGES):
+    if isinstance(sys.exception(), database.OUTAGES):
         response.status_code, response["Retry-After"] = 503, "5"
     return response
 
@@ -24,6 +23,6 @@ def shorten_logs() -> None:
 
 
 def _without_outage_traceback(record: logging.LogRecord) -> bool:
-    if record.exc_info and isinstance(error := record.exc_info[1], DATABASE_OUTAGES):
+    if record.exc_info and isinstance(error := record.exc_info[1], database.OUTAGES):
         record.msg, record.args, record.exc_info = "%s: %r", (record.getMessage(), error), None
     return True
