@@ -116,7 +116,7 @@ class Hub:
         try:
             reply.begin(opened)
             self._announce(reply, {"running": str(reply.id), "title": opened.title})
-            report = await reply.run(self.pacer.pause, self.checkpoints.save_id_soon)
+            report = await reply.run(self.pacer.for_reply(), self.checkpoints.save_id_soon)
             charge, frame = await close_reply(opened.turn, report, reply.tell_of_slow_save)
         except Exception:
             self.checkpoints.note_unclosed(opened.charge.pk)

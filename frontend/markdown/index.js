@@ -6,7 +6,7 @@ export { setLabels } from "./labels.js";
 const MIN_PAUSE_MS = 30;
 const MAX_PAUSE_MS = 500;
 /** A paint is followed by a pause this many times as long, so a slow device paints less often. */
-const PAUSE_PER_WORK = 25;
+const PAUSE_PER_WORK = 36;
 
 /** The latest stream on each element. An earlier one stops painting. @type {WeakMap<Element, MarkdownStream>} */
 const owners = new WeakMap();

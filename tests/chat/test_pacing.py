@@ -3,14 +3,14 @@ import hashlib
 
 import pytest
 
-from chatsite.chat.pacing import LONGEST_PAUSE, Pacer
+from chatsite.chat.pacing import LONGEST_PAUSE, SHORTEST_PAUSE, Pacer
 
 
 def pause_after(*samples):
     pacer = Pacer()
     for load, lateness in samples:
         pacer.observe(load, lateness)
-    return pacer.pause()
+    return pacer.for_reply()()
 
 
 def test_pause_grows_with_load_up_to_its_limit_and_goes_when_the_load_does():
@@ -24,12 +24,18 @@ def test_a_late_loop_pauses_only_if_it_has_work_to_save(load, pauses):
     assert bool(pause_after((load, 0.1))) == pauses
 
 
+def test_on_a_quiet_server_only_reads_that_come_very_fast_wait():
+    times = [100, 100.02, 100.025, 100.035, 100.06]
+    pause = Pacer().for_reply(iter(times).__next__)
+    assert [pause() for _ in times] == [0, 0, SHORTEST_PAUSE, SHORTEST_PAUSE, 0]
+
+
 async def test_work_on_another_thread_starts_no_batching():
     pacer, pauses, sampled = Pacer(), [], asyncio.Event()
 
     def observe(load, lateness):
         Pacer.observe(pacer, load, lateness)
-        pauses.append(pacer.pause())
+        pauses.append(pacer.for_reply()())
         if len(pauses) == 3:
             sampled.set()
 
