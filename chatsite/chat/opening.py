@@ -61,12 +61,13 @@ def open_reply(caller: Caller, order: Order) -> Opened:
         rows.insert(ChatSession(id=order.chat, visitor_id=visitor.pk))
     spender = Spender(visitor.pk, caller.address, order.chat, offer.pretend)
     try:
-        turn.charge = open_charge(terms, offer, spender, built.prompt, built.output_cap, WORKER_ID)
+        charge = open_charge(terms, offer, spender, built.prompt, built.output_cap, WORKER_ID)
     except OverBudget as over:
         raise Refusal("over_budget", notices.over_budget(over.standing)) from None
-    turn.trimmed, turn.was_capped = built.trimmed, turn.charge.output_cap < built.output_cap
+    turn.charge_id, chat.updated_at = charge.pk, charge.created_at
+    turn.trimmed, turn.was_capped = built.trimmed, charge.output_cap < built.output_cap
     _save(chat, turn, is_new=not session)
-    return Opened(chat.title, turn, turn.charge, offer, built)
+    return Opened(chat.title, turn, charge, offer, built)
 
 
 def signed_out() -> Refusal:
@@ -173,7 +174,7 @@ def _context(offer: Offer, chat: Chat, history: list[Exchange], turn: Turn) -> C
 
 
 def _save(chat: Chat, turn: Turn, *, is_new: bool) -> None:
-    chat.leaf, chat.updated_at = turn.key, turn.charge.created_at
+    chat.leaf = turn.key
     if is_new:
         rows.insert(chat)
     else:

@@ -94,6 +94,11 @@ class Socket(WebSocketProtocol):  # type: ignore[misc]
             code = self.localCloseCode if self.closedByMe else code
             inbox.put_nowait({"type": "websocket.disconnect", "code": code})
 
+    def connectionLost(self, reason: Any) -> None:
+        super().connectionLost(reason)
+        # Its result is the socket, which would otherwise last until a garbage collection.
+        self.is_closed = None
+
     def handle_exception(self, exception: BaseException) -> None:
         if self.state != self.STATE_CLOSED:
             super().handle_exception(exception)

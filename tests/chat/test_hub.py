@@ -95,7 +95,8 @@ async def test_ended_reply_is_freed_without_the_garbage_collector(is_stopped):
         gc.disable()
         try:
             tab, chat = send(hub)
-            weakref.finalize(next(iter(tab.replies)), freed.set)
+            await next_frame(tab, "start")
+            weakref.finalize(hub.replies[chat].opened.turn, freed.set)
             await next_frame(tab, "delta")
             if is_stopped:
                 hub.stop(tab, chat)
