@@ -34,9 +34,8 @@ class _Measure(NamedTuple):
 def _is_only_a_new_mix(before: Tally, after: Tally) -> bool:
     """At steady prices, cost grows by a factor between those of the input and of the output."""
     cost = after.amount / before.amount
-    input_, output = (
-        count(after) / max(1, count(before)) for count in map(attrgetter, ("input_tokens", "output_tokens"))
-    )
+    input_ = after.input_tokens / max(1, before.input_tokens)
+    output = after.output_tokens / max(1, before.output_tokens)
     return min(input_, output) <= cost <= max(input_, output)
 
 
