@@ -5,6 +5,15 @@ import { say, start } from "./start.js";
 
 export class Gone extends Problem {}
 
+const CONNECTIONS_PER_HOST = 6;
+const DEAD_AFTER_MS = 2_000;
+let suspectConnections = 0;
+
+/** What killed the socket may have killed the kept-alive connections, on which a request hangs for minutes. */
+export function suspectKeptConnections() {
+  suspectConnections = CONNECTIONS_PER_HOST;
+}
+
 /** @param {string} path @param {Fields} [fields] */
 export function get(path, fields = {}) {
   const query = String(encoded(fields));
@@ -33,12 +42,29 @@ function encoded(fields) {
 
 /** @param {string} url @param {RequestInit} options @returns {Promise<any>} JSON, or a fragment's HTML */
 async function request(url, options) {
-  const response = await fetch(url, options).catch(unreachable);
+  const response = await (options.method ? fetch(url, options) : getPastDeadConnections(url))
+    .catch(unreachable);
   if (response.status === 404) throw new Gone(say("gone"));
   if (response.redirected || response.status === 403) throw new Problem(say("expired"));
   if (!response.ok) throw new Problem(say("serverError"));
   const isJson = response.headers.get("Content-Type")?.includes("json");
   return (isJson ? response.json() : response.text()).catch(unreachable);
+}
+
+/** Aborting a request closes its connection, so the next try takes another. @param {string} url */
+async function getPastDeadConnections(url) {
+  for (; suspectConnections > 0; suspectConnections--) {
+    const attempt = new AbortController();
+    const timer = setTimeout(() => attempt.abort(), DEAD_AFTER_MS);
+    try {
+      return await fetch(url, { signal: attempt.signal });
+    } catch (error) {
+      if (!attempt.signal.aborted) throw error;
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+  return fetch(url);
 }
 
 /** @returns {never} */

@@ -94,6 +94,8 @@ def test_a_send_whose_answer_was_lost_is_not_paid_for_twice(page, network, gatew
     chat = ChatPage(page, network.url)
     chat.ask("/count 2")
     chat.new_chat()
+    # Fills the browser's pool, so that the page's next requests all meet a dead connection.
+    page.evaluate("Promise.all([...'123456'].map(q => fetch(`/chats/?q=${q}`).then(it => it.text())))")
     network.lose_answers()
     chat.send("/count 3")
     gateway.wait_for_call(lambda call: call["completion_tokens"] == 3 and not call["running"])
