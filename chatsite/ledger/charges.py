@@ -131,16 +131,20 @@ def close_charge(charge_id: int, report: Report) -> Charge:
     return charge
 
 
+def _offer_of(charge: Charge) -> Offer | None:
+    """With no id, `Terms.offer` would give the default model."""
+    return current_terms().offer(charge.model_id) if charge.model_id else None
+
+
 def _adopt_new_price(charge: Charge) -> None:
     """It may have become known while the reply ran."""
-    offer = current_terms().offer(charge.model_id) if charge.model_id and not charge.prices else None
+    offer = None if charge.prices else _offer_of(charge)
     if offer and offer.rates:
         charge.prices = vars(offer.rates)
 
 
 def _fewest_delivered(charge: Charge, outcome: Outcome) -> int:
-    is_needed = charge.model_id and outcome.deltas and not outcome.usage_is_final
-    offer = current_terms().offer(charge.model_id) if is_needed else None
+    offer = _offer_of(charge) if outcome.deltas and not outcome.usage_is_final else None
     return tokens.fewest_in(outcome.deltas, offer.calibration) if offer else 0
 
 

@@ -17,16 +17,13 @@ export function suspectKeptConnections() {
 /** @param {string} path @param {Fields} [fields] */
 export function get(path, fields = {}) {
   const query = String(encoded(fields));
-  return request(query ? `${path}?${query}` : path, {});
+  return read(getPastDeadConnections(query ? `${path}?${query}` : path));
 }
 
 /** @param {string} path @param {Fields} [fields] */
 export function post(path, fields = {}) {
-  return request(path, {
-    method: "POST",
-    body: encoded(fields),
-    headers: { "X-CSRFToken": start.csrf_token },
-  });
+  const headers = { "X-CSRFToken": start.csrf_token };
+  return read(fetch(path, { method: "POST", body: encoded(fields), headers }));
 }
 
 /** For what is fetched unasked, and will be fetched again after a reconnect. @param {unknown} error */
@@ -40,10 +37,9 @@ function encoded(fields) {
   return new URLSearchParams(given.map(([name, value]) => [name, String(value)]));
 }
 
-/** @param {string} url @param {RequestInit} options @returns {Promise<any>} JSON, or a fragment's HTML */
-async function request(url, options) {
-  const response = await (options.method ? fetch(url, options) : getPastDeadConnections(url))
-    .catch(unreachable);
+/** @param {Promise<Response>} request @returns {Promise<any>} JSON, or a fragment's HTML */
+async function read(request) {
+  const response = await request.catch(unreachable);
   if (response.status === 404) throw new Gone(say("gone"));
   if (response.redirected || response.status === 403) throw new Problem(say("expired"));
   if (!response.ok) throw new Problem(say("serverError"));

@@ -65,8 +65,9 @@ def main():
             module, options, environment = PROGRAMS[name]
             command = [sys.executable, "-m", f"tests.bench.{module}", *options]
             subprocess.run(command, env=os.environ | environment, check=True)
-    for row in table and [("", "chatsite", "Textbook relay"), ("---",) * 3, *table]:
-        print("|", " | ".join(map(str, (*row, "")[:3])), "|")
+    if table:
+        for row in [("", "chatsite", "Textbook relay"), ("---",) * 3, *table]:
+            print("|", " | ".join(map(str, (*row, "")[:3])), "|")
 
 
 main()

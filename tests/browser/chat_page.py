@@ -6,6 +6,7 @@ import threading
 
 from playwright.sync_api import expect
 
+ENDLESS = "/count 4000 /pace 50"
 PATIENCE_MS = 30_000
 PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
 

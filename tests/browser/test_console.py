@@ -8,12 +8,11 @@ import pytest
 from playwright.sync_api import expect
 
 from chatsite.money import dollars, exact
-from tests.browser.chat_page import PHONE, ChatPage
+from tests.browser.chat_page import ENDLESS, PHONE, ChatPage
 from tests.browser.chromium import assert_accessible
 from tests.console.operators import operator_cookies
 from tests.support.site import Site
 
-ENDLESS = "/count 4000 /pace 50"
 RECORDS = {"ledger/chatsession/": "Replies", "ledger/charge/": "Raw usage", "accounts/visitor/": "Budget"}
 FORMS = ["catalog/provider/add/", "catalog/model/add/", "accounts/invitation/add/"]
 

@@ -3,10 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.chat_page import ChatPage, Network, counted_to
+from tests.browser.chat_page import ENDLESS, ChatPage, Network, counted_to
 from tests.support.site import provider_settings
-
-ENDLESS = "/count 4000 /pace 50"
 
 
 @pytest.fixture

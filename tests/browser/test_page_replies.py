@@ -6,11 +6,9 @@ import pytest
 from playwright.sync_api import expect
 
 from chatsite.money import dollars, exact
-from tests.browser.chat_page import ChatPage, counted_to
+from tests.browser.chat_page import ENDLESS, ChatPage, counted_to
 from tests.gateway.harness import TEST_MODEL, require_test_model, run_gateway
 from tests.support.site import provider_settings
-
-ENDLESS = "/count 4000 /pace 50"
 
 
 @pytest.fixture
