@@ -93,6 +93,9 @@ class Site:
 
     def charges(self, chat=None):
         rows = self.sql("SELECT * FROM ledger_charge ORDER BY id")
+        for row in rows:
+            # A job sets it in its own time, so two readings of one charge could differ.
+            del row["is_rolled_up"]
         return [row for row in rows if not chat or uuid.UUID(str(row["session_id"])) == uuid.UUID(chat)]
 
     def closed_charge(self, chat):
