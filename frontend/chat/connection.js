@@ -1,3 +1,5 @@
+import { suspectKeptConnections } from "./http.js";
+
 /** @import { Frame } from "./types.js" */
 
 const CLOSED_TAB = 1000;
@@ -101,6 +103,7 @@ class Connection {
     this.isRefused = code === REFUSED;
     this.#listener?.onState(this.isRefused ? "refused" : "reconnecting");
     if (this.isRefused) return;
+    if (this.#failures === 0) suspectKeptConnections();
     const wait = RETRY_MS[Math.min(this.#failures++, RETRY_MS.length - 1)];
     this.#retry = window.setTimeout(() => this.#connect(), wait * (0.75 + Math.random() / 2));
   }

@@ -7,7 +7,7 @@ import { refreshCostCard } from "./cost-card.js";
 import { chat, refetch, showHeading, showState, visit, watch } from "./current.js";
 import { find, setText } from "./dom.js";
 import { refreshHistory, updateRow } from "./history.js";
-import { get, ignoreProblem, suspectKeptConnections } from "./http.js";
+import { get, ignoreProblem } from "./http.js";
 import * as outbox from "./outbox.js";
 import { showProblem } from "./problem.js";
 import { say } from "./start.js";
@@ -59,7 +59,6 @@ export function onActivity({ type: _type, chat: id, ...news }) {
 function onState(state) {
   setText(find("#connection"), state === "open" ? "" : say(state));
   live = null;
-  if (state === "reconnecting") suspectKeptConnections();
   if (state === "refused") outbox.returnAll();
   if (state !== "open") return;
   for (const id of listening) {

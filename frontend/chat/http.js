@@ -8,22 +8,25 @@ export class Gone extends Problem {}
 const CONNECTIONS_PER_HOST = 6;
 const DEAD_AFTER_MS = 2_000;
 let suspectConnections = 0;
+/** @type {Set<AbortController>} */
+const unanswered = new Set();
 
 /** What killed the socket may have killed the kept-alive connections, on which a request hangs for minutes. */
 export function suspectKeptConnections() {
   suspectConnections = CONNECTIONS_PER_HOST;
+  for (const attempt of unanswered) attempt.abort();
 }
 
 /** @param {string} path @param {Fields} [fields] */
 export function get(path, fields = {}) {
   const query = String(encoded(fields));
-  return read(getPastDeadConnections(query ? `${path}?${query}` : path));
+  return read(fetchPastDeadConnections(query ? `${path}?${query}` : path));
 }
 
-/** @param {string} path @param {Fields} [fields] */
+/** It may be repeated, so twice must equal once. @param {string} path @param {Fields} [fields] */
 export function post(path, fields = {}) {
   const headers = { "X-CSRFToken": start.csrf_token };
-  return read(fetch(path, { method: "POST", body: encoded(fields), headers }));
+  return read(fetchPastDeadConnections(path, { method: "POST", body: encoded(fields), headers }));
 }
 
 /** For what is fetched unasked, and will be fetched again after a reconnect. @param {unknown} error */
@@ -47,20 +50,28 @@ async function read(request) {
   return (isJson ? response.json() : response.text()).catch(unreachable);
 }
 
-/** Aborting a request closes its connection, so the next try takes another. @param {string} url */
-async function getPastDeadConnections(url) {
-  for (; suspectConnections > 0; suspectConnections--) {
+/**
+ * Aborting a request closes its connection, so the next try takes another.
+ * @param {string} url @param {RequestInit} [options]
+ */
+async function fetchPastDeadConnections(url, options) {
+  while (true) {
     const attempt = new AbortController();
-    const timer = setTimeout(() => attempt.abort(), DEAD_AFTER_MS);
+    const giveUp = () => {
+      suspectConnections--;
+      attempt.abort();
+    };
+    const timer = suspectConnections > 0 ? setTimeout(giveUp, DEAD_AFTER_MS) : undefined;
+    unanswered.add(attempt);
     try {
-      return await fetch(url, { signal: attempt.signal });
+      return await fetch(url, { ...options, signal: attempt.signal });
     } catch (error) {
       if (!attempt.signal.aborted) throw error;
     } finally {
       clearTimeout(timer);
+      unanswered.delete(attempt);
     }
   }
-  return fetch(url);
 }
 
 /** @returns {never} */

@@ -143,8 +143,8 @@ class Network:
             while data := source.recv(65536):
                 if target not in self._deaf:
                     target.sendall(data)
-                elif data.startswith((b"GET ", b"POST ")):
-                    # A browser gives up on a stale HTTP connection by itself, but takes minutes.
+                elif data.startswith(b"GET "):
+                    # A browser that loads a page gives up on a stale connection by itself, but takes minutes.
                     source.shutdown(socket.SHUT_RDWR)
             if target not in self._deaf:
                 target.shutdown(socket.SHUT_WR)

@@ -109,6 +109,16 @@ def test_a_send_whose_answer_was_lost_is_not_paid_for_twice(page, network, gatew
     assert len(gateway.calls()) == 2
 
 
+def test_a_change_that_a_dead_connection_swallowed_is_sent_again(page, network):
+    chat = ChatPage(page, network.url)
+    chat.ask("/count 2")
+    network.go_down()
+    network.come_back()
+    chat.choose("Pin")
+    expect(page.get_by_role("heading", name="Pinned")).to_be_visible(timeout=60_000)
+    expect(chat.alert).to_be_hidden()
+
+
 def test_one_chat_holds_the_messages_from_both_sides_of_a_restart(page, new_site, gateway):
     site = new_site(**provider_settings(gateway))
     chat = ChatPage(page, site.url)
