@@ -96,7 +96,9 @@ async def test_ended_reply_is_freed_without_the_garbage_collector(is_stopped):
         try:
             tab, chat = send(hub)
             await next_frame(tab, "start")
-            weakref.finalize(hub.replies[chat].opened.turn, freed.set)
+            # A database thread may hold the last reference.
+            on_loop = asyncio.get_running_loop().call_soon_threadsafe
+            weakref.finalize(hub.replies[chat].opened.turn, on_loop, freed.set)
             await next_frame(tab, "delta")
             if is_stopped:
                 hub.stop(tab, chat)

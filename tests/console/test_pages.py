@@ -7,7 +7,7 @@ import pytest
 from asgiref.sync import sync_to_async
 from django.contrib.admin.models import LogEntry
 from django.contrib.auth.models import Group, User
-from django.db import connection
+from django.db import connection, connections
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
@@ -182,6 +182,8 @@ async def test_a_cost_reviewers_export_has_no_titles(transactional_db, async_cli
     await async_client.aforce_login(user)
     response = await async_client.get("/admin/export/download/?by=session")
     body = b"".join([piece async for piece in response.streaming_content])
+    # The test client leaves its thread's connection open, which would block dropping the database.
+    await sync_to_async(connections.close_all)()
     assert (body.count(b"\n"), b"marmalade" in body) == (2, False)
 
 
