@@ -5,7 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.chat_page import ChatPage, counted_to
+from tests.browser.chat_page import ENDLESS, ChatPage, counted_to
 from tests.support.site import provider_settings
 
 LONG_CHAT = "[[(f'Question {n}', f'Answer {n}. ' * 30) for n in range(70)]]"
@@ -125,7 +125,7 @@ def test_rename_pin_and_delete_reach_the_other_tab(chat, site):
 
 
 def test_deleting_a_chat_while_it_streams_stops_it_for_good(chat, site):
-    chat.start("/count 4000 /pace 50")
+    chat.start(ENDLESS)
     id = chat.id
     chat.choose("Delete")
     chat.button("Delete").click()

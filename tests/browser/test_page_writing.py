@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from chatsite.chat.limits import MESSAGE_CHARACTERS
-from tests.browser.chat_page import ChatPage
+from tests.browser.chat_page import ENDLESS, ChatPage
 
 SOURCE = "print('你好')\n```\nFile: not a file\n```"
 WITH_A_FILE = """(target, kind) => {
@@ -63,7 +63,7 @@ def test_each_chat_has_a_draft_that_survives_a_reload(chat):
 
 
 def test_typing_during_a_reply_is_kept_and_not_sent(chat):
-    chat.start("/count 4000 /pace 50")
+    chat.start(ENDLESS)
     chat.box.fill("next")
     chat.box.press("Enter")
     expect(chat.alert).to_contain_text("still running")
