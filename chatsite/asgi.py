@@ -6,7 +6,7 @@ from django.core.asgi import get_asgi_application
 
 from chatsite.accounts.gate import Gate, Refused, Scope, refuse
 from chatsite.accounts.password_queue import PasswordQueue
-from chatsite.chat.consumer import ChatConsumer
+from chatsite.live.consumer import ChatConsumer
 
 _SOCKET_PATH = "/ws/chat/"
 

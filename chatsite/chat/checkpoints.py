@@ -10,10 +10,10 @@ from django.db import Error, transaction
 
 from chatsite import database, rows
 from chatsite.chat.models import Turn
-from chatsite.chat.reply import Reply
-from chatsite.ledger.charges import Report, close_charge
-from chatsite.ledger.crashes import WORKER_ID
+from chatsite.ledger.charges import CallResult, close_charge
 from chatsite.ledger.models import Charge, Interruption, Status
+from chatsite.live.reply import Reply
+from chatsite.metering.heartbeat import WORKER_ID
 from chatsite.upstream.events import Outcome
 
 logger = logging.getLogger(__name__)
@@ -75,7 +75,7 @@ class Checkpoints:
         strays, self._strays = unclaimed & self._strays, unclaimed
         self.may_have_strays = bool(unclaimed)
         for charge_id in strays:
-            report = Report(Status.FAILED, Interruption.CRASH, Outcome(charge_id in self._have_run))
+            report = CallResult(Status.FAILED, Interruption.CRASH, Outcome(charge_id in self._have_run))
             await database.run(transaction.atomic(close_charge), charge_id, report)
 
 

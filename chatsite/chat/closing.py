@@ -8,11 +8,11 @@ import tenacity
 from django.db import transaction
 
 from chatsite import database, rows
-from chatsite.chat.frames import Frame
 from chatsite.chat.models import Turn
 from chatsite.chat.summaries import end_frame
-from chatsite.ledger.charges import Report, close_charge
+from chatsite.ledger.charges import CallResult, close_charge
 from chatsite.ledger.models import Charge
+from chatsite.live.frames import Frame
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ _WRITTEN_FIELDS = (
 )
 
 
-async def close_reply(turn: Turn, report: Report, on_delay: Callable[[], None]) -> tuple[Charge, Frame]:
+async def close_reply(turn: Turn, report: CallResult, on_delay: Callable[[], None]) -> tuple[Charge, Frame]:
     delay = asyncio.get_running_loop().call_later(_NOTICEABLE_SECONDS, on_delay)
     try:
         return await database.run(_write, turn, report)
@@ -45,12 +45,12 @@ async def close_reply(turn: Turn, report: Report, on_delay: Callable[[], None]) 
     wait=tenacity.wait_random_exponential(multiplier=0.1, max=3),
     before_sleep=tenacity.before_sleep_log(logger, logging.WARNING),
 )
-async def _write_patiently(turn: Turn, report: Report) -> tuple[Charge, Frame]:
+async def _write_patiently(turn: Turn, report: CallResult) -> tuple[Charge, Frame]:
     return await database.run(_write, turn, report)
 
 
 @transaction.atomic
-def _write(turn: Turn, report: Report) -> tuple[Charge, Frame]:
+def _write(turn: Turn, report: CallResult) -> tuple[Charge, Frame]:
     charge = close_charge(turn.charge_id, report)
     turn.context_tokens = charge.input_tokens if charge.has_final_usage else None
     turn.is_written = True

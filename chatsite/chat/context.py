@@ -7,7 +7,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from chatsite import rows
-from chatsite.catalog.offers import Offer
+from chatsite.catalog.available import AvailableModel
 from chatsite.chat.models import Turn
 from chatsite.ledger import tokens
 from chatsite.ledger.charges import FEWEST_OUTPUT_TOKENS, Prompt
@@ -59,13 +59,15 @@ def branch(exchanges: dict[UUID, Exchange], last: UUID | None) -> list[Exchange]
     return found[::-1]
 
 
-def build(offer: Offer, system: str, history: list[Exchange], prompt: str, begun: str, cap: int) -> Context:
+def build(
+    model: AvailableModel, system: str, history: list[Exchange], prompt: str, begun: str, cap: int
+) -> Context:
     """`begun` is the part of the answer to continue, if any."""
-    window = offer.context_window or ASSUMED_WINDOW
+    window = model.context_window or ASSUMED_WINDOW
     newest = [(prompt, begun), (CONTINUE_PROMPT, "")] if begun.strip() else [(prompt, "")]
     sizes = [tokens.measure(system + "".join(text for pair in newest for text in pair))]
-    room = int(window * _USABLE_SHARE) - tokens.estimate_prompt(sizes[0], 2 * len(newest), offer.calibration)
-    if offer.context_window:
+    room = int(window * _USABLE_SHARE) - tokens.estimate_prompt(sizes[0], 2 * len(newest), model.calibration)
+    if model.context_window:
         if room < FEWEST_OUTPUT_TOKENS:
             raise DoesNotFit
         cap = min(cap, room, window // 2)
@@ -74,7 +76,7 @@ def build(offer: Offer, system: str, history: list[Exchange], prompt: str, begun
     usable = [each for each in history if each.answer or each.flag != Turn.Flag.FILTERED]
     for exchange in reversed(usable):
         size = tokens.measure(exchange.prompt + exchange.answer)
-        room -= tokens.estimate_prompt(size, 2, offer.calibration)
+        room -= tokens.estimate_prompt(size, 2, model.calibration)
         if room < 0:
             break
         sizes.append(size)
@@ -82,7 +84,7 @@ def build(offer: Offer, system: str, history: list[Exchange], prompt: str, begun
     kept = usable[trimmed:]
     messages = [Message("system", system)] if system.strip() else []
     messages += _alternating([*((each.prompt, each.answer) for each in kept), *newest])
-    most_tokens, digest = _bound(offer, messages, kept[-1] if kept else None)
+    most_tokens, digest = _bound(model, messages, kept[-1] if kept else None)
     return Context(messages, Prompt(tokens.add(sizes), len(messages), most_tokens), cap, trimmed, digest)
 
 
@@ -108,9 +110,9 @@ def _alternating(pairs: Iterable[tuple[str, str]]) -> Iterator[Message]:
     yield Message("user", "\n\n".join(questions))
 
 
-def _bound(offer: Offer, messages: list[Message], previous: Exchange | None) -> tuple[int, str]:
+def _bound(model: AvailableModel, messages: list[Message], previous: Exchange | None) -> tuple[int, str]:
     """One token per byte, except for an opening part that this model has already counted."""
-    digest = hashlib.sha256(f"{offer.id} {offer.name} {offer.endpoint.protocol}".encode())
+    digest = hashlib.sha256(f"{model.id} {model.name} {model.endpoint.protocol}".encode())
     most_tokens = 0
     for number, message in enumerate(messages, 1):
         content = message.content.encode()
@@ -119,4 +121,4 @@ def _bound(offer: Offer, messages: list[Message], previous: Exchange | None) -> 
         is_previous_context = number == len(messages) - 2 and previous is not None
         if is_previous_context and previous and previous.context_digest == digest.hexdigest()[:32]:
             most_tokens = previous.context_tokens or most_tokens
-    return most_tokens + offer.endpoint.profile.hidden_prompt_tokens, digest.hexdigest()[:32]
+    return most_tokens + model.endpoint.profile.hidden_prompt_tokens, digest.hexdigest()[:32]

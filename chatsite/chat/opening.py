@@ -13,17 +13,17 @@ from django.utils.translation import gettext as _
 from chatsite import rows
 from chatsite.accounts.identity import Caller
 from chatsite.accounts.models import Visitor
-from chatsite.catalog.offers import Offer
+from chatsite.catalog.available import AvailableModel
 from chatsite.chat import context, limits, notices
 from chatsite.chat.context import Context, Exchange
-from chatsite.chat.frames import Order, Refusal
 from chatsite.chat.models import TITLE_LENGTH, Chat, Turn
 from chatsite.config import Access
 from chatsite.ledger.budgets import Spender
 from chatsite.ledger.charges import OverBudget, open_charge
-from chatsite.ledger.crashes import WORKER_ID
 from chatsite.ledger.models import Charge, ChatSession, Status
-from chatsite.ledger.terms import Terms, current_terms
+from chatsite.ledger.policy import SpendingPolicy, current_policy
+from chatsite.live.frames import NewTurn, Refusal
+from chatsite.metering.heartbeat import WORKER_ID
 
 _TITLE_CHARACTERS = 60
 
@@ -33,7 +33,7 @@ class Opened:
     title: str
     turn: Turn
     charge: Charge
-    offer: Offer
+    model: AvailableModel
     context: Context
 
 
@@ -42,32 +42,32 @@ class AlreadySent(Exception):
 
 
 @transaction.atomic
-def open_reply(caller: Caller, order: Order) -> Opened:
-    terms = current_terms(lock=True)
+def open_reply(caller: Caller, order: NewTurn) -> Opened:
+    policy = current_policy(lock=True)
     visitor = _admitted(caller)
     session = rows.first(ChatSession, id=order.chat)
     chat = _own_chat(session, visitor) if session else _new_chat(order, visitor)
     exchanges = context.exchanges_of(order.chat) if session else {}
     if order.id in exchanges:
         raise AlreadySent
-    _check_may_start(terms, order, is_new=not session)
+    _check_may_start(policy, order, is_new=not session)
     if settings.CHATSITE.access is not Access.LOCAL:
         _check_pace(visitor)
         _check_address_pace(caller.address)
-    offer = _apply_choices(terms, chat, order)
+    model = _apply_choices(policy, chat, order)
     turn = _new_turn(order, chat, exchanges)
-    built = _context(offer, chat, context.branch(exchanges, turn.parent), turn)
+    built = _context(model, chat, context.branch(exchanges, turn.parent), turn)
     if not session:
         rows.insert(ChatSession(id=order.chat, visitor_id=visitor.pk))
-    spender = Spender(visitor.pk, caller.address, order.chat, offer.pretend)
+    spender = Spender(visitor.pk, caller.address, order.chat, model.pretend)
     try:
-        charge = open_charge(terms, offer, spender, built.prompt, built.output_cap, WORKER_ID)
+        charge = open_charge(policy, model, spender, built.prompt, built.output_cap, WORKER_ID)
     except OverBudget as over:
         raise Refusal("over_budget", notices.over_budget(over.standing)) from None
     turn.charge_id, chat.updated_at = charge.pk, charge.created_at
     turn.trimmed, turn.was_capped = built.trimmed, charge.output_cap < built.output_cap
     _save(chat, turn, is_new=not session)
-    return Opened(chat.title, turn, charge, offer, built)
+    return Opened(chat.title, turn, charge, model, built)
 
 
 def signed_out() -> Refusal:
@@ -97,15 +97,15 @@ def _own_chat(session: ChatSession, visitor: Visitor) -> Chat:
     raise Refusal("chat_deleted", _("That chat was deleted. Start a new one."))
 
 
-def _new_chat(order: Order, visitor: Visitor) -> Chat:
+def _new_chat(order: NewTurn, visitor: Visitor) -> Chat:
     first_line = order.text.strip()[:1000].partition("\n")[0]
     title = Truncator(" ".join(first_line.split())).chars(_TITLE_CHARACTERS)[:TITLE_LENGTH]
     is_local = settings.CHATSITE.access is Access.LOCAL
     return Chat(session_id=order.chat, visitor_id=visitor.pk, title=title, is_local=is_local)
 
 
-def _check_may_start(terms: Terms, order: Order, *, is_new: bool) -> None:
-    if terms.is_paused:
+def _check_may_start(policy: SpendingPolicy, order: NewTurn, *, is_new: bool) -> None:
+    if policy.is_paused:
         raise Refusal("paused", _("The operator has paused all spending. Try again later."))
     if rows.exists(Turn, key=order.id):
         raise Refusal("id_in_use", _("That message id was already used in another chat."))
@@ -134,7 +134,7 @@ def _check_address_pace(address: str) -> None:
         raise Refusal("too_many_messages", message % {"limit": limits.MESSAGES_PER_ADDRESS})
 
 
-def _apply_choices(terms: Terms, chat: Chat, order: Order) -> Offer:
+def _apply_choices(policy: SpendingPolicy, chat: Chat, order: NewTurn) -> AvailableModel:
     """In a frame, 0 goes back to the default."""
     if order.model is not None:
         chat.model_id = order.model or None
@@ -142,14 +142,14 @@ def _apply_choices(terms: Terms, chat: Chat, order: Order) -> Offer:
         chat.system_prompt = order.system
     if order.max_tokens is not None:
         chat.max_output_tokens = order.max_tokens or None
-    if offer := terms.offer(chat.model_id):
-        return offer
+    if model := policy.model(chat.model_id):
+        return model
     if chat.model_id:
         raise Refusal("no_model", _("That model is not available now. Choose another."))
     raise Refusal("no_model", _("No model is available. The operator needs to enable one."))
 
 
-def _new_turn(order: Order, chat: Chat, exchanges: dict[UUID, Exchange]) -> Turn:
+def _new_turn(order: NewTurn, chat: Chat, exchanges: dict[UUID, Exchange]) -> Turn:
     turn = Turn(key=order.id, chat_id=order.chat, parent=order.after or chat.leaf, prompt=order.text)
     named = order.extend or order.redo or order.after
     if named and named not in exchanges:
@@ -164,13 +164,13 @@ def _new_turn(order: Order, chat: Chat, exchanges: dict[UUID, Exchange]) -> Turn
     return turn
 
 
-def _context(offer: Offer, chat: Chat, history: list[Exchange], turn: Turn) -> Context:
-    cap = min(offer.output_cap, chat.max_output_tokens or offer.output_cap)
+def _context(model: AvailableModel, chat: Chat, history: list[Exchange], turn: Turn) -> Context:
+    cap = min(model.output_cap, chat.max_output_tokens or model.output_cap)
     try:
-        return context.build(offer, chat.system_prompt, history, turn.prompt, turn.answer, cap)
+        return context.build(model, chat.system_prompt, history, turn.prompt, turn.answer, cap)
     except context.DoesNotFit:
         message = _("The message is too long for this model, whose window is %(window)s tokens.")
-        raise Refusal("context_too_long", message % {"window": f"{offer.context_window:,}"}) from None
+        raise Refusal("context_too_long", message % {"window": f"{model.context_window:,}"}) from None
 
 
 def _save(chat: Chat, turn: Turn, *, is_new: bool) -> None:

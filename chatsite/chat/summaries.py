@@ -3,12 +3,12 @@
 from django.utils import timezone
 
 from chatsite.chat import notices
-from chatsite.chat.frames import Frame
 from chatsite.chat.models import Turn
 from chatsite.ledger.budgets import Spender, standings
 from chatsite.ledger.models import Basis, Budget, Charge
-from chatsite.ledger.terms import current_terms
+from chatsite.ledger.policy import current_policy
 from chatsite.ledger.totals import Total, session_totals
+from chatsite.live.frames import Frame
 
 
 def end_frame(turn: Turn, charge: Charge) -> Frame:
@@ -29,7 +29,7 @@ def cost_frame(turn: Turn, charge: Charge) -> Frame:
         "id": str(turn.key),
         "cost": cost_of(charge),
         "total": str(session_totals([charge.session_id])[charge.session_id]),
-        "allowance": allowance_of(Spender.of(charge), current_terms().budgets),
+        "allowance": allowance_of(Spender.of(charge), current_policy().budgets),
     }
 
 

@@ -11,7 +11,7 @@ from django.utils.formats import date_format
 
 from chatsite.ledger.budgets import heavy_payers, period_of
 from chatsite.ledger.models import Budget, Controls, Discrepancy
-from chatsite.ledger.terms import current_terms
+from chatsite.ledger.policy import current_policy
 from chatsite.money import dollars
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class BudgetAdmin(ModelAdmin):
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         implied = [
             (self.payer(each), self.limit(each), self.used(each), self.resets(each), _origin(each))
-            for each in current_terms().budgets
+            for each in current_policy().budgets
             if each.pk is None
         ]
         context = {"title": "Budgets", "implied_budgets": implied, "zone": settings.TIME_ZONE}

@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from chatsite.ledger.budgets import WARNING_PERCENT, Spender, Standing, heavy_payers, period_of
 from chatsite.ledger.models import Budget, BudgetAlert
-from chatsite.ledger.terms import current_terms
+from chatsite.ledger.policy import current_policy
 from chatsite.money import dollars
 
 logger = logging.getLogger(__name__)
@@ -76,7 +76,7 @@ def budget_warnings() -> list[BudgetWarning]:
     refusing = set(_alerts(today).filter(has_refused=True).values_list("key", "starts_on"))
     warnings = [
         _warning(budget, pretend, today, has_refused=_identity(budget, pretend, today) in refusing)
-        for budget in current_terms().budgets
+        for budget in current_policy().budgets
         for pretend in (False, True)
     ]
     return sorted(
@@ -87,7 +87,7 @@ def budget_warnings() -> list[BudgetWarning]:
 
 def raise_alerts(spenders: Collection[Spender], refusals: Iterable[tuple[Standing, bool]]) -> None:
     """Records the levels that these spenders have taken budgets to."""
-    today, budgets = timezone.localdate(), current_terms().budgets
+    today, budgets = timezone.localdate(), current_policy().budgets
     if not budgets:
         return
     refused = {_identity(each.budget, pretend, today) for each, pretend in refusals if each.resets_on > today}

@@ -10,12 +10,12 @@ from django.db import transaction
 from django.utils import timezone
 
 from chatsite import rows
-from chatsite.catalog.offers import Offer
-from chatsite.ledger import news, tokens
+from chatsite.catalog.available import AvailableModel
+from chatsite.ledger import pending, tokens
 from chatsite.ledger.appraisal import appraise, appraise_unbilled
 from chatsite.ledger.budgets import Spender, Standing, add_spend, standings
 from chatsite.ledger.models import Basis, Charge, Interruption, Lookup, Status
-from chatsite.ledger.terms import Terms, current_terms
+from chatsite.ledger.policy import SpendingPolicy, current_policy
 from chatsite.upstream.events import Outcome
 
 # An answer cut shorter than this is not worth paying for its prompt.
@@ -36,7 +36,7 @@ class Prompt:
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class CallResult:
     """How a reply went, from the process that ran it."""
 
     status: Status
@@ -49,19 +49,19 @@ class Report:
 
 
 def open_charge(
-    terms: Terms, offer: Offer, spender: Spender, prompt: Prompt, cap: int, worker: str
+    policy: SpendingPolicy, model: AvailableModel, spender: Spender, prompt: Prompt, cap: int, worker: str
 ) -> Charge:
-    """Hold the call's worst case, lowering its output cap to what the budgets can pay. Lock `terms` first."""
+    """Hold the call's worst case, lowering its output cap to what the budgets can pay. Needs the lock."""
     assert spender.visitor_id and spender.session_id
     now = timezone.now()
     today = timezone.localdate(now)
-    calibration, profile = offer.calibration, offer.endpoint.profile
+    calibration, profile = model.calibration, model.endpoint.profile
     # A provider may turn out to add more to a prompt than its profile allows for.
     input_bound = prompt.most_tokens + max(
         0, calibration.get("most_hidden", 0) - profile.hidden_prompt_tokens
     )
-    hold_for = partial(terms.rates_to_hold(offer).bound, input_bound)
-    cap = _affordable_cap(cap, hold_for, standings(terms.budgets, spender, today), spender)
+    hold_for = partial(policy.rates_to_hold(model).bound, input_bound)
+    cap = _affordable_cap(cap, hold_for, standings(policy.budgets, spender, today), spender)
     hold = hold_for(cap)
     add_spend(spender, today, hold, held=hold)
     visible = tokens.estimate_prompt(prompt.size, prompt.messages, calibration)
@@ -71,18 +71,18 @@ def open_charge(
         session_id=spender.session_id,
         visitor_id=spender.visitor_id,
         address=spender.address,
-        model_id=offer.id,
-        provider_name=offer.provider_name,
-        model_name=offer.name,
-        pretend=offer.pretend,
+        model_id=model.id,
+        provider_name=model.provider_name,
+        model_name=model.name,
+        pretend=model.pretend,
         hold=hold,
         counted=hold,
         input_bound=input_bound,
         output_cap=cap,
         input_estimate=visible + tokens.hidden_prompt(calibration),
         text_sizes={"prompt": prompt.size, "messages": prompt.messages},
-        prices=vars(offer.rates) if offer.rates else None,
-        unit_rate=offer.unit_rate,
+        prices=vars(model.rates) if model.rates else None,
+        unit_rate=model.unit_rate,
         bills_only_delivered=profile.bills_only_delivered,
         can_be_looked_up=bool(profile.lookup),
         worker=worker,
@@ -96,7 +96,7 @@ def _affordable_cap(cap: int, hold_for: Callable[[int], int], found: list[Standi
     least = hold_for(min(cap, FEWEST_OUTPUT_TOKENS))
     if short := [standing for standing in found if standing.left < least]:
         for standing in short:
-            news.refusals.add((standing, spender.pretend))
+            pending.refusals.add((standing, spender.pretend))
         # Naming one that resets sooner would promise too much.
         raise OverBudget(max(short, key=lambda standing: standing.resets_on))
     return bisect_right(range(1, cap + 1), found[0].left, key=hold_for)
@@ -119,10 +119,10 @@ def revising(charge_id: int) -> Iterator[Charge]:
         has_ended = before["status"] == Status.STREAMING != charge.status
         released = before["counted"] if has_ended else 0
         add_spend(Spender.of(charge), charge.day, charge.counted - before["counted"], held=-released)
-        transaction.on_commit(partial(news.note, charge))
+        transaction.on_commit(partial(pending.note, charge))
 
 
-def close_charge(charge_id: int, report: Report) -> Charge:
+def close_charge(charge_id: int, report: CallResult) -> Charge:
     """Safe to repeat. The owner's report replaces a crash sweep's guess, but not a settled figure."""
     with revising(charge_id) as charge:
         if charge.status == Status.STREAMING or charge.cause == Interruption.CRASH:
@@ -131,24 +131,24 @@ def close_charge(charge_id: int, report: Report) -> Charge:
     return charge
 
 
-def _offer_of(charge: Charge) -> Offer | None:
-    """With no id, `Terms.offer` would give the default model."""
-    return current_terms().offer(charge.model_id) if charge.model_id else None
+def _model_of(charge: Charge) -> AvailableModel | None:
+    """With no id, `SpendingPolicy.offer` would give the default model."""
+    return current_policy().model(charge.model_id) if charge.model_id else None
 
 
 def _adopt_new_price(charge: Charge) -> None:
     """It may have become known while the reply ran."""
-    offer = None if charge.prices else _offer_of(charge)
-    if offer and offer.rates:
-        charge.prices = vars(offer.rates)
+    model = None if charge.prices else _model_of(charge)
+    if model and model.rates:
+        charge.prices = vars(model.rates)
 
 
 def _fewest_delivered(charge: Charge, outcome: Outcome) -> int:
-    offer = _offer_of(charge) if outcome.deltas and not outcome.usage_is_final else None
-    return tokens.fewest_in(outcome.deltas, offer.calibration) if offer else 0
+    model = _model_of(charge) if outcome.deltas and not outcome.usage_is_final else None
+    return tokens.fewest_in(outcome.deltas, model.calibration) if model else 0
 
 
-def record(charge: Charge, report: Report) -> None:
+def record(charge: Charge, report: CallResult) -> None:
     outcome = report.outcome
     charge.status, charge.cause = report.status, report.cause
     # The provider's words can quote the prompt, and must not outlive a deleted chat.

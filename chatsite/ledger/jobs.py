@@ -8,23 +8,23 @@ from django.conf import settings
 from django.utils import timezone
 
 from chatsite import database
-from chatsite.ledger import alerts, backlog, learning, news
+from chatsite.ledger import alerts, backlog, learning, pending
 from chatsite.ledger.budgets import forget_some_spend
-from chatsite.ledger.crashes import BEAT_SECONDS, WORKER_ID, Pulse
 from chatsite.ledger.models import BudgetAlert
+from chatsite.ledger.policy import current_policy
 from chatsite.ledger.reconciliation import settle_due
-from chatsite.ledger.terms import current_terms
+from chatsite.metering.heartbeat import BEAT_SECONDS, WORKER_ID, Heartbeat
 
 # Long enough for a send that waits on SQLite's lock to get it.
 _BREATH_SECONDS = 0.1
 _LEISURELY_SECONDS = 2.0
 _LONGEST_PERIOD = timedelta(days=32)
 
-_pulse = Pulse(WORKER_ID)
+_heartbeat = Heartbeat(WORKER_ID)
 
 
 async def beat() -> None:
-    await database.run(_pulse.beat)
+    await database.run(_heartbeat.beat)
 
 
 class Pricing:
@@ -35,18 +35,18 @@ class Pricing:
         self._next_look = 0.0
 
     async def keep_up(self) -> None:
-        is_urgent = news.models_priced.take() or news.models_to_fit
+        is_urgent = pending.models_priced.take() or pending.models_to_fit
         if not is_urgent and time.monotonic() < self._next_look:
             return
         self._next_look = time.monotonic() + _LEISURELY_SECONDS
         # A pass that fails leaves no revision behind, so the next one looks at everything.
         seen, self._revision = self._revision, None
-        awaited = set(news.models_awaited.take())
-        if used := {*news.models_to_fit.take(), *news.models_used.take()}:
+        awaited = set(pending.models_awaited.take())
+        if used := {*pending.models_to_fit.take(), *pending.models_used.take()}:
             await database.run_aside(learning.learn, used)
-        revision = (await database.run_aside(current_terms)).revision
+        revision = (await database.run_aside(current_policy)).revision
         if revision != seen:
-            await database.run_aside(learning.refit_offers)
+            await database.run_aside(learning.refit_available_models)
         if revision != seen or awaited:
             while await database.run_aside(backlog.price_some, awaited if revision == seen else None):
                 await asyncio.sleep(_BREATH_SECONDS)
@@ -54,8 +54,8 @@ class Pricing:
 
 
 async def raise_alerts() -> None:
-    if news.spenders or news.refusals:
-        await database.run_aside(alerts.raise_alerts, set(news.spenders.take()), news.refusals.take())
+    if pending.spenders or pending.refusals:
+        await database.run_aside(alerts.raise_alerts, set(pending.spenders.take()), pending.refusals.take())
 
 
 async def send_emails() -> None:

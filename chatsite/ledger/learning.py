@@ -10,7 +10,7 @@ from chatsite.ledger.appraisal import in_dollars, usage_of
 from chatsite.ledger.calibration import Sample, calibrated
 from chatsite.ledger.fitting import Paid, refit
 from chatsite.ledger.models import Charge, Status
-from chatsite.ledger.terms import current_terms, note_change
+from chatsite.ledger.policy import current_policy, note_change
 
 _LATEST_CHARGES = 60
 # Few enough to keep a busy site's pass to a few milliseconds; the next pass has new ones.
@@ -19,9 +19,9 @@ _COUNTS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens
 _READ = ("status", "has_final_usage", "provider_cost", "provider_unit", "text_sizes", *_COUNTS)
 
 
-def refit_offers() -> None:
+def refit_available_models() -> None:
     """A new unit rate, or the loss of another price, can make a fit possible with no new reply."""
-    learn({offer.id for offer in current_terms().offers if _needs_fit(offer.rates)})
+    learn({model.id for model in current_policy().models if _needs_fit(model.rates)})
 
 
 def learn(model_ids: set[int]) -> None:

@@ -9,11 +9,11 @@ from django.dispatch import receiver
 from chatsite.accounts.models import Visitor
 from chatsite.accounts.signals import guest_signed_in
 from chatsite.catalog.models import Model, Price, Provider
-from chatsite.ledger import news
+from chatsite.ledger import pending
 from chatsite.ledger.budgets import Spender, add_spend
 from chatsite.ledger.models import Budget, Charge, ChatSession, Controls, Interruption, Spend
+from chatsite.ledger.policy import current_policy, note_change
 from chatsite.ledger.stops import request_stop
-from chatsite.ledger.terms import current_terms, note_change
 
 for _model in (Provider, Model, Price, Budget, Controls):
     post_save.connect(note_change, sender=_model)
@@ -22,7 +22,7 @@ for _model in (Provider, Model, Price, Budget, Controls):
 
 @receiver(post_save, sender=Price)
 def price_waiting_charges_soon(instance: Price, **_: object) -> None:
-    transaction.on_commit(partial(news.models_priced.add, instance.model_id))
+    transaction.on_commit(partial(pending.models_priced.add, instance.model_id))
 
 
 @receiver(post_save, sender=Controls)
@@ -39,7 +39,7 @@ def stop_blocked_visitor(instance: Visitor, **_: object) -> None:
 
 @receiver(guest_signed_in)
 def move_guests_spend(guest: Visitor, visitor: Visitor, **_: object) -> None:
-    current_terms(lock=True)
+    current_policy(lock=True)
     ChatSession.objects.filter(visitor=guest).update(visitor=visitor)
     Charge.objects.filter(visitor=guest).update(visitor=visitor, is_rolled_up=False)
     for pretend in (False, True):

@@ -29,7 +29,7 @@ _AT_ONCE = 16
 _LEASE = timedelta(seconds=25)
 
 
-class Result(Enum):
+class LookupResult(Enum):
     SETTLED = auto()
     NOT_YET = auto()
     FAILED = auto()
@@ -47,13 +47,13 @@ async def settle_due() -> None:
     while questions := await database.run_aside(_claim_due):
         answers = await asyncio.gather(*(_ask(each, counts=True) for each in questions))
         # During an outage, a long queue drains a batch at a time instead of all at once.
-        if len(questions) < _AT_ONCE or all(result is Result.FAILED for result, _ in answers):
+        if len(questions) < _AT_ONCE or all(result is LookupResult.FAILED for result, _ in answers):
             return
 
 
-async def settle_all() -> Counter[tuple[Result, str]]:
+async def settle_all() -> Counter[tuple[LookupResult, str]]:
     """Whatever the backoff, and even where it was given up. Counts the results, each with its reason."""
-    results: Counter[tuple[Result, str]] = Counter()
+    results: Counter[tuple[LookupResult, str]] = Counter()
     for state in (Lookup.PENDING, Lookup.GAVE_UP):
         ids = await database.run_aside(list, Charge.objects.filter(lookup=state).values_list("id", flat=True))
         for start in range(0, len(ids), _AT_ONCE):
@@ -96,19 +96,19 @@ def _questions(charges: QuerySet[Charge]) -> list[_Question]:
     return [_Question(id, name, attempts, endpoints.get(model_id)) for id, name, attempts, model_id in found]
 
 
-async def _ask(question: _Question, *, counts: bool) -> tuple[Result, str]:
+async def _ask(question: _Question, *, counts: bool) -> tuple[LookupResult, str]:
     """`counts` is whether a miss uses up one of the charge's attempts."""
     from chatsite.upstream.generations import look_up
 
-    result = Result.FAILED
+    result = LookupResult.FAILED
     try:
         if not (question.endpoint and question.endpoint.profile.lookup):
             note = "Its model was deleted, or its provider is no longer set up for lookups."
         elif usage := await look_up(question.endpoint, question.generation_id):
             await database.run_aside(settle, question.charge_id, usage)
-            return Result.SETTLED, ""
+            return LookupResult.SETTLED, ""
         else:
-            result, note = Result.NOT_YET, "The provider has no settled record of it."
+            result, note = LookupResult.NOT_YET, "The provider has no settled record of it."
     except UnknownShape as error:
         note = f"The provider's answer was not understood, so the estimate stays. {error}"
         if counts and not question.attempts:

@@ -11,7 +11,7 @@ from chatsite.server import process
 
 
 def _report_ready() -> None:
-    from chatsite.ledger.crashes import WORKER_ID
+    from chatsite.metering.heartbeat import WORKER_ID
 
     with contextlib.suppress(BrokenPipeError):
         os.write(sys.stdout.fileno(), f"{WORKER_ID}\n".encode())

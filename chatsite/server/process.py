@@ -20,7 +20,7 @@ _UNUSED_MODULES = ("OpenSSL", "cbor2", "click", "httpx._main")
 
 def prepare() -> None:
     """Call it before Django is set up."""
-    # Imports make no garbage worth looking for. See `settle`.
+    # Imports make no garbage worth looking for. See `freeze_startup_objects`.
     gc.disable()
     for number in STOP_SIGNALS:
         # Until a worker runs, nothing needs tidying: transactions roll back and children follow.
@@ -45,7 +45,7 @@ def _import_aiohttp_without_certificates() -> None:
         os.environ["SSL_CERT_FILE"] = chosen
 
 
-def settle() -> None:
+def freeze_startup_objects() -> None:
     """What exists once start-up is over stays for good, so no collection needs to walk it."""
     gc.freeze()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)

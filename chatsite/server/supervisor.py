@@ -14,9 +14,9 @@ from django.db import Error
 
 from chatsite import database
 from chatsite.gateway.lifeline import child_options, module_command
-from chatsite.ledger.crashes import sweep
+from chatsite.metering.heartbeat import sweep
 from chatsite.server import reply_log
-from chatsite.server.process import STOP_SIGNALS, settle
+from chatsite.server.process import STOP_SIGNALS, freeze_startup_objects
 from chatsite.server.startup import CannotStart
 
 logger = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ class Supervisor:
                 from chatsite.server.metrics import Metrics
 
                 self._metrics = Metrics()
-            settle()
+            freeze_startup_objects()
             asyncio.run(self._supervise())
         if self._failed:
             raise CannotStart("A worker could not start; its own error is above.")

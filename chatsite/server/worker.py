@@ -10,12 +10,12 @@ from django.conf import settings
 from django.urls import get_resolver
 
 from chatsite.asgi import application
-from chatsite.chat.hub import hub
+from chatsite.live.hub import hub
 from chatsite.server import outages, reply_log
 from chatsite.server.daphne_server import Server
 from chatsite.server.jobs import start_jobs
 from chatsite.server.probes import Probes
-from chatsite.server.process import STOP_SIGNALS, settle
+from chatsite.server.process import STOP_SIGNALS, freeze_startup_objects
 from chatsite.upstream.client import close_client
 
 logger = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ class Worker:
         outages.shorten_logs()
         reply_log.start()
         get_resolver().url_patterns  # noqa: B018 - imports the views now, and not in the first request
-        settle()
+        freeze_startup_objects()
         self._server.run(self._serve)
 
     async def _serve(self) -> None:

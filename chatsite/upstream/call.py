@@ -161,7 +161,7 @@ class Call:
     async def _read_stream(self, response: httpx.Response) -> None:
         self._is_event_stream = "text/event-stream" in response.headers.get("content-type", "").lower()
         self._reader.identify({"id": response.headers.get("x-generation-id")})
-        self._emit(self._reader.transcript.take())
+        self._emit(self._reader.buffer.take())
         interruption = None
         try:
             await self._wire.read(self._read_bytes)
@@ -182,7 +182,7 @@ class Call:
         if not reader.frames:
             self._unframed += data[: _MAX_UNFRAMED_BYTES - len(self._unframed)]
             return len(self._unframed) == _MAX_UNFRAMED_BYTES and not self._is_event_stream
-        if reader.transcript.characters and len(data) < _BACKLOG_BYTES and (seconds := self._pause()) > 0:
+        if reader.buffer.characters and len(data) < _BACKLOG_BYTES and (seconds := self._pause()) > 0:
             self._wire.rest(seconds)
         return False
 
@@ -226,7 +226,7 @@ class Call:
             return self._reader.failure
         self._reader.identify(as_object(parsed))
         self._reader.note_usage(parsed, is_final=True)
-        self._emit(self._reader.transcript.take())
+        self._emit(self._reader.buffer.take())
         seen = "JSON" if parsed is not None else repr(failure_from_body(body).detail) if body else "nothing"
         return Failure(Cause.NOT_EVENT_STREAM, f"Check the base URL. In place of an event stream came {seen}")
 

@@ -74,7 +74,7 @@ class ChatReader(ChunkReader):
             content = delta.get("content")
             if len(delta) == 1 and type(content) is str:
                 if content:
-                    self.transcript.answer_parts.append(content)
+                    self.buffer.answer_parts.append(content)
                     self.usage_is_latest = False
             else:
                 self._read_delta(delta)
@@ -108,13 +108,13 @@ class ChatReader(ChunkReader):
 
     def _add_answer(self, text: Any) -> None:
         if text and type(text) is str:
-            self.transcript.answer_parts.append(text)
+            self.buffer.answer_parts.append(text)
             self.usage_is_latest = False
 
     def _add_reasoning(self, value: Any) -> None:
         for text in [part.get("text") for part in as_objects(value)] if type(value) is list else (value,):
             if text and type(text) is str:
-                self.transcript.add_reasoning(text)
+                self.buffer.add_reasoning(text)
                 self.usage_is_latest = False
 
 
@@ -153,15 +153,15 @@ class CompletionsReader(ChunkReader):
     def _add(self, index: int, text: str) -> None:
         self.usage_is_latest = False
         if index <= self._current:
-            self.transcript.answer_parts.append(text)
+            self.buffer.answer_parts.append(text)
         else:
-            self.transcript.characters += len(text)
+            self.buffer.characters += len(text)
             self._waiting.setdefault(index, []).append(text)
 
     def _move_to(self, index: int) -> None:
         text = "".join(self._waiting.pop(index))
-        self.transcript.characters -= len(text)
-        self.transcript.answer_parts += ("\n\n", text)
+        self.buffer.characters -= len(text)
+        self.buffer.answer_parts += ("\n\n", text)
         self._current = index
 
     def _release_waiting(self) -> None:

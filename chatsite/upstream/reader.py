@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 
 import orjson
 
+from .deltas import MAX_REPLY_CHARACTERS, DeltaBuffer
 from .errors import failure_from, failure_from_body, is_error
 from .events import Cause, Ending, Event, Failure, Identified, Outcome, UpstreamError
 from .profiles import Profile
 from .sse import DONE, Decoder, ErrorPayload, StrayLines
-from .transcript import MAX_REPLY_CHARACTERS, Transcript
 from .usage import read_usage, usage_block
 from .values import Json, as_name, as_object, parse_or_none
 
@@ -20,7 +20,7 @@ class Reader(ABC):
     def __init__(self, profile: Profile, outcome: Outcome) -> None:
         self.profile = profile
         self.outcome = outcome
-        self.transcript = Transcript()
+        self.buffer = DeltaBuffer()
         self.frames = 0
         self.error: Failure | None = None
         """An error that the provider sent. Usage may still follow it."""
@@ -73,14 +73,14 @@ class Reader(ABC):
             self.error, self.began_with_error = failure, self.frames <= 1 and not self.has_text()
 
     def has_text(self) -> bool:
-        return bool(self.transcript.characters or self.transcript.answer_parts)
+        return bool(self.buffer.characters or self.buffer.answer_parts)
 
     def identify(self, envelope: Json) -> None:
         outcome = self.outcome
         outcome.resolved_model = outcome.resolved_model or as_name(envelope.get("model"))
         if not outcome.generation_id and (generation_id := as_name(envelope.get("id"))):
             outcome.generation_id = generation_id
-            self.transcript.add_event(Identified(generation_id))
+            self.buffer.add_event(Identified(generation_id))
 
     def note_usage(self, exact_envelope: object, *, is_final: bool) -> bool:
         """The latest usage replaces the earlier, since some providers send running totals."""
@@ -91,10 +91,10 @@ class Reader(ABC):
 
     def _take_events(self) -> list[Event]:
         if self.ending:
-            self.transcript.finish()
-        events = self.transcript.take()
-        self.outcome.deltas = self.transcript.deltas
-        if self.transcript.characters > MAX_REPLY_CHARACTERS:
+            self.buffer.finish()
+        events = self.buffer.take()
+        self.outcome.deltas = self.buffer.deltas
+        if self.buffer.characters > MAX_REPLY_CHARACTERS:
             self.fail(Failure(Cause.TOO_LARGE, f"The reply passed {MAX_REPLY_CHARACTERS:,} characters."))
         return events
 

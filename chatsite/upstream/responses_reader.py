@@ -94,9 +94,9 @@ class ResponsesReader(Reader):
     def _add_answer(self, text: Any) -> None:
         if text and type(text) is str:
             self._has_answer = True
-            self.transcript.answer_parts.append(text)
+            self.buffer.answer_parts.append(text)
 
     def _add_reasoning(self, text: Any) -> None:
         if text and type(text) is str:
             self._has_reasoning = True
-            self.transcript.add_reasoning(text)
+            self.buffer.add_reasoning(text)

@@ -47,9 +47,9 @@ def measure(books):
 
     from chatsite.ledger import backlog, learning
     from chatsite.ledger.budgets import Spender, standings
-    from chatsite.ledger.terms import current_terms
+    from chatsite.ledger.policy import current_policy
 
-    budgets, times = current_terms().budgets, {"check": [], "open": [], "close": [], "learn and price": []}
+    budgets, times = current_policy().budgets, {"check": [], "open": [], "close": [], "learn and price": []}
     for _ in range(ROUNDS):
         charge, opening = timed(books.open)
         _, closing = timed(lambda charge=charge: books.close(charge))

@@ -142,7 +142,7 @@ def test_a_reply_lost_in_a_crash_ends_as_failed_on_the_open_page(page, new_site,
     chat.start(ENDLESS)
     site.kill()
     site.start()
-    site.shell("from chatsite.ledger.crashes import sweep; sweep(Charge.objects.get().worker)")
+    site.shell("from chatsite.metering.heartbeat import sweep; sweep(Charge.objects.get().worker)")
     chat.wait_for("failed")
     expect(chat.button("Retry")).to_be_visible()
     expect(chat.rows.get_by_role("img", name="Replying")).to_have_count(0)

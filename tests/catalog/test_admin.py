@@ -3,7 +3,7 @@ from asgiref.sync import async_to_sync, sync_to_async
 
 from chatsite.catalog import keys
 from chatsite.catalog.models import Model, Price, Provider
-from chatsite.ledger.terms import current_terms
+from chatsite.ledger.policy import current_policy
 from chatsite.money import parse_amount
 from chatsite.upstream.client import close_client
 from tests.support.services import free_port
@@ -83,14 +83,14 @@ def test_connection_test_names_the_cause_and_generates_nothing(admin_client, gat
 
 def test_imported_models_are_priced_and_offered_only_once_enabled(admin_client, gateway):
     submit(admin_client, ADD, base_url=gateway.base_url, overrides='{"stream_options": false}', _import="1")
-    assert not current_terms().offers
+    assert not current_policy().models
     model = Model.objects.get(name="scripted")
     page = admin_client.post(
         "/admin/catalog/model/", {"action": "enable", "_selected_action": model.pk}, follow=True
     )
-    (offer,) = current_terms().offers
-    assert (offer.rates.source, offer.rates.output) == ("listed", parse_amount("2.55"))
-    assert offer.context_window and not offer.endpoint.profile.stream_options
+    (model,) = current_policy().models
+    assert (model.rates.source, model.rates.output) == ("listed", parse_amount("2.55"))
+    assert model.context_window and not model.endpoint.profile.stream_options
     assert "$0.82 in, $2.55 out" in page.text
 
 
@@ -108,7 +108,7 @@ def test_operators_price_comes_before_the_listed_one(admin_client, gateway):
         {"is_enabled": "on", "_continue": "1"} | prices,
         follow=True,
     )
-    rates = current_terms().offer(None).rates
+    rates = current_policy().model(None).rates
     assert (rates.source, rates.input, rates.output) == ("operator", 10**10, 25 * 10**9)
     assert Price.objects.filter(model=model).count() == 2
     assert 'value="2.5"' in page.text

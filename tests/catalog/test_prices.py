@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from chatsite import database
 from chatsite.catalog import startup
+from chatsite.catalog.available import available_models
 from chatsite.catalog.library import library_prices
 from chatsite.catalog.models import Model, Price, Provider
-from chatsite.catalog.offers import load_offers
 from chatsite.catalog.pricing import refresh_due_prices, store_listing
 from chatsite.catalog.rates import Rates
 from chatsite.config import FirstProvider
@@ -49,9 +49,9 @@ def test_no_split_of_the_tokens_costs_more_than_the_bound(rates, usage):
 def test_listed_price_of_minus_one_is_unknown(db):
     startup.apply_first_provider(first_provider())
     store_listing(Provider.objects.get(), read_models(listing("0.000001", "0.000002")))
-    assert load_offers()[0].rates.output == parse_amount("2")
+    assert available_models()[0].rates.output == parse_amount("2")
     store_listing(Provider.objects.get(), read_models(listing("-1", "-1")))
-    assert load_offers()[0].rates is None
+    assert available_models()[0].rates is None
 
 
 @pytest.mark.parametrize(
@@ -71,8 +71,8 @@ async def test_refresh_takes_the_first_source_that_knows_the_model(
         await refresh_due_prices()
         await close_client()
         assert len(provider.requests) == 1
-    (offer,) = await database.run_aside(load_offers)
-    assert (offer.rates and offer.rates.source) == source
+    (model,) = await database.run_aside(available_models)
+    assert (model.rates and model.rates.source) == source
 
 
 async def test_library_prices_are_per_million_and_per_request_and_of_that_provider_only():
@@ -84,8 +84,8 @@ async def test_library_prices_are_per_million_and_per_request_and_of_that_provid
 def test_start_takes_back_what_the_environment_no_longer_says(db):
     startup.apply_first_provider(first_provider(model="dear", prices=(5, 6), rate=7))
     startup.apply_first_provider(first_provider(model="cheap"))
-    (offer,) = load_offers()
-    assert (offer.name, offer.unit_rate, offer.endpoint.api_key) == ("cheap", None, "sk-key")
+    (model,) = available_models()
+    assert (model.name, model.unit_rate, model.endpoint.api_key) == ("cheap", None, "sk-key")
     assert not Price.objects.exists()
 
 
@@ -95,12 +95,12 @@ def test_start_keeps_what_was_set_in_the_admin(db):
     Provider.objects.update(unit_rate=3)
     Price.objects.create(model=Model.objects.get(), input=1, output=2)
     startup.apply_first_provider(first)
-    (offer,) = load_offers()
-    assert (offer.unit_rate, offer.rates.output) == (3, 2)
+    (model,) = available_models()
+    assert (model.unit_rate, model.rates.output) == (3, 2)
 
 
 def test_demo_gateway_is_pretend_and_withdrawn_when_a_provider_is_set(db):
     startup.apply_demo_gateway("http://127.0.0.1:1/v1", has_local_model=False)
-    assert [(offer.name, offer.pretend) for offer in load_offers()] == [("scripted", True)]
+    assert [(model.name, model.pretend) for model in available_models()] == [("scripted", True)]
     startup.apply_first_provider(first_provider())
-    assert [(offer.name, offer.pretend) for offer in load_offers()] == [("m", False)]
+    assert [(model.name, model.pretend) for model in available_models()] == [("m", False)]

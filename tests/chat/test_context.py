@@ -4,16 +4,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chatsite.catalog.offers import Offer
+from chatsite.catalog.available import AvailableModel
 from chatsite.chat import context
 from chatsite.chat.context import Exchange
 from chatsite.upstream.endpoint import Endpoint
 from chatsite.upstream.profiles import PROFILES
 
 
-def offer(window=None):
+def model(window=None):
     endpoint = Endpoint("http://127.0.0.1:1/v1", "", PROFILES["generic"])
-    return Offer(1, "m", "m", "p", endpoint, None, None, False, window, 4096, {}, None)
+    return AvailableModel(1, "m", "m", "p", endpoint, None, None, False, window, 4096, {}, None)
 
 
 def exchange(prompt, answer, flag=""):
@@ -35,7 +35,7 @@ histories = st.lists(st.builds(exchange, words, answers, st.sampled_from(["", "f
 def test_context_alternates_and_is_bounded_by_its_bytes_however_often_it_is_halved(
     system, history, prompt, begun, window
 ):
-    built = context.build(offer(window), system, history, prompt, begun, 4096)
+    built = context.build(model(window), system, history, prompt, begun, 4096)
     assert built.prompt.most_tokens > sum(len(message.content.encode()) for message in built.messages)
     messages = built.messages
     while messages:
@@ -47,7 +47,7 @@ def test_context_alternates_and_is_bounded_by_its_bytes_however_often_it_is_halv
 
 def test_oldest_turns_go_first_and_the_cap_leaves_room_for_context():
     history = [exchange(f"{number} " + "word " * 300, "Yes") for number in range(10)]
-    built = context.build(offer(2048), "Be brief.", history, "Now?", "", 4096)
+    built = context.build(model(2048), "Be brief.", history, "Now?", "", 4096)
     assert built.output_cap == 1024
     assert 5 < built.trimmed < 10
     assert built.messages[1].content == history[built.trimmed].prompt
@@ -55,9 +55,9 @@ def test_oldest_turns_go_first_and_the_cap_leaves_room_for_context():
 
 def test_message_longer_than_the_window_does_not_fit():
     with pytest.raises(context.DoesNotFit):
-        context.build(offer(2048), "", [], "word " * 5000, "", 4096)
+        context.build(model(2048), "", [], "word " * 5000, "", 4096)
 
 
 def test_prompt_that_a_filter_refused_is_not_sent_again():
-    built = context.build(offer(), "", [exchange("Refused", "", "filtered")], "Next", "", 100)
+    built = context.build(model(), "", [exchange("Refused", "", "filtered")], "Next", "", 100)
     assert [message.content for message in built.messages] == ["Next"]

@@ -10,9 +10,9 @@ from chatsite.catalog import keys
 from chatsite.catalog.models import Model, Price, Provider
 from chatsite.ledger import tokens
 from chatsite.ledger.budgets import Spender
-from chatsite.ledger.charges import Prompt, Report, close_charge, open_charge
+from chatsite.ledger.charges import CallResult, Prompt, close_charge, open_charge
 from chatsite.ledger.models import Budget, ChatSession, Spend, Status
-from chatsite.ledger.terms import current_terms
+from chatsite.ledger.policy import current_policy
 from chatsite.money import parse_amount
 from chatsite.upstream.events import Outcome, Usage
 
@@ -50,18 +50,18 @@ class Books:
     @transaction.atomic
     def open(self, *, prompt=1000, cap=1000, visitor=None, address="home", session=None, worker="test"):
         """`prompt` is the bound on its tokens; the text is a tenth of that."""
-        terms, visitor = current_terms(lock=True), visitor or self.visitor
-        offer = terms.offer(self.model.pk)
+        policy, visitor = current_policy(lock=True), visitor or self.visitor
+        model = policy.model(self.model.pk)
         session = session or ChatSession.objects.create(pk=uuid.uuid4(), visitor=visitor).pk
-        spender = Spender(visitor.pk, address, session, offer.pretend)
+        spender = Spender(visitor.pk, address, session, model.pretend)
         text = Prompt(tokens.measure("word " * (prompt // 10)), 1, prompt)
-        return open_charge(terms, offer, spender, text, cap, worker)
+        return open_charge(policy, model, spender, text, cap, worker)
 
     @transaction.atomic
     def close(self, charge, said=usage(), *, status=Status.COMPLETE, delivered=200, **outcome):  # noqa: B008
         defaults = {"may_be_billed": True, "usage": said, "usage_is_final": status == Status.COMPLETE}
         text = tokens.measure("word " * delivered)
-        return close_charge(charge.pk, Report(status, "", Outcome(**defaults | outcome), text, delivered))
+        return close_charge(charge.pk, CallResult(status, "", Outcome(**defaults | outcome), text, delivered))
 
     def reply(self, said=usage(), **opening):  # noqa: B008
         return self.close(self.open(**opening), said)

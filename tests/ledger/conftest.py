@@ -1,14 +1,14 @@
 import pytest
 
-from chatsite.ledger import news
+from chatsite.ledger import pending
 from tests.gateway.harness import run_gateway
 from tests.ledger.books import Books
 
 
 @pytest.fixture(autouse=True)
 def no_old_news():
-    for inbox in vars(news).values():
-        if isinstance(inbox, news.Inbox):
+    for inbox in vars(pending).values():
+        if isinstance(inbox, pending.PendingItems):
             inbox.take()
 
 

@@ -5,7 +5,7 @@ from django.contrib.auth.models import User
 from django.db import connection
 from django.utils import timezone
 
-from chatsite.ledger import alerts, news
+from chatsite.ledger import alerts, pending
 from chatsite.ledger.alerts import budget_warnings
 from chatsite.ledger.budgets import Spender
 from chatsite.ledger.charges import OverBudget
@@ -24,7 +24,7 @@ def operator(db, configure):
 
 
 def run_jobs(*charges):
-    alerts.raise_alerts({Spender.of(charge) for charge in charges}, news.refusals.take())
+    alerts.raise_alerts({Spender.of(charge) for charge in charges}, pending.refusals.take())
     alerts.send_emails()
 
 

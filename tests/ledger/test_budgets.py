@@ -11,7 +11,7 @@ from chatsite.config import Access
 from chatsite.ledger.budgets import forget_some_spend, period_of
 from chatsite.ledger.charges import OverBudget
 from chatsite.ledger.models import Budget, Charge, Controls, Spend
-from chatsite.ledger.terms import current_terms
+from chatsite.ledger.policy import current_policy
 from chatsite.money import parse_amount as usd
 from tests.ledger.books import Books, usage
 
@@ -109,7 +109,7 @@ def test_pretend_money_has_its_own_copy_of_each_budget(books):
 def test_site_open_to_guests_always_has_three_budgets(books, configure):
     configure(access=Access.GUESTS, daily_budget=usd("20"))
     books.budget("0.25", "guest")
-    found = {budget.scope: budget.amount for budget in current_terms().budgets}
+    found = {budget.scope: budget.amount for budget in current_policy().budgets}
     assert found == {"site": usd("20"), "address": usd("0.50"), "guest": usd("0.25")}
 
 
@@ -186,7 +186,7 @@ def test_pause_switch_stops_what_is_running(admin_client, books):
     form = {"is_paused": "on", "fallback_input": "15", "fallback_output": "75"}
     assert "Pause all spending" in admin_client.post(url, form, follow=True).text
     charge.refresh_from_db()
-    assert (charge.stop_request, current_terms().is_paused) == ("paused", True)
+    assert (charge.stop_request, current_policy().is_paused) == ("paused", True)
 
 
 @pytest.mark.parametrize("name", ["budget", "controls", "discrepancy"])

@@ -10,11 +10,11 @@ from chatsite.accounts.signals import guest_signed_in
 from chatsite.catalog.models import Price
 from chatsite.ledger import backlog
 from chatsite.ledger.budgets import Spender
-from chatsite.ledger.crashes import sweep
 from chatsite.ledger.models import UNCONVERTED, UNPRICED, Charge, Interruption, Spend, Status
 from chatsite.ledger.reconciliation import settle
 from chatsite.ledger.stops import request_stop
 from chatsite.ledger.totals import Total, session_totals
+from chatsite.metering.heartbeat import sweep
 from chatsite.money import parse_amount as usd
 from chatsite.upstream.events import Cause, Failure
 from tests.ledger.books import Books, usage

@@ -8,7 +8,7 @@ from chatsite.catalog.rates import Rates
 from chatsite.ledger import learning
 from chatsite.ledger.appraisal import with_margin
 from chatsite.ledger.fitting import Paid, refit
-from chatsite.ledger.terms import current_terms
+from chatsite.ledger.policy import current_policy
 from chatsite.money import exact
 from chatsite.money import parse_amount as usd
 from chatsite.upstream.events import Usage
@@ -103,12 +103,12 @@ def reply_at(books, rates, counts, **unit):
 
 def test_fitted_price_is_stored_once_and_yields_to_any_other(unpriced):
     reply_at(unpriced, GLM, VARIED[:3])
-    assert current_terms().offer(None).rates == GLM
+    assert current_policy().model(None).rates == GLM
     stored_at = Price.objects.get().updated_at
     reply_at(unpriced, GLM, VARIED[3:])
     assert Price.objects.get().updated_at == stored_at
     unpriced.set_price("1", "2", "library")
-    assert current_terms().offer(None).rates.source == "library"
+    assert current_policy().model(None).rates.source == "library"
 
 
 def test_our_own_estimates_are_never_fitted_to(unpriced):

@@ -9,9 +9,9 @@ from django.utils import timezone
 
 from chatsite import database
 from chatsite.ledger import audits, jobs, reconciliation
-from chatsite.ledger.crashes import sweep
 from chatsite.ledger.models import Charge, Discrepancy
-from chatsite.ledger.reconciliation import MOST_ATTEMPTS, Result, settle_all, settle_due
+from chatsite.ledger.reconciliation import MOST_ATTEMPTS, LookupResult, settle_all, settle_due
+from chatsite.metering.heartbeat import sweep
 from chatsite.money import parse_amount as usd
 from chatsite.upstream.client import close_client
 from tests.ledger.books import Books, usage
@@ -126,7 +126,7 @@ async def test_lookup_gives_up_visibly_and_reconcile_tries_again(provider_says, 
         )
         assert "not understood" in fresh(charge).lookup_note
         assert "Gave up" in caplog.text
-        assert await settle_all() == {(Result.SETTLED, ""): 1}
+        assert await settle_all() == {(LookupResult.SETTLED, ""): 1}
 
 
 async def test_charge_of_a_deleted_model_says_why_it_cannot_be_settled(provider_says):

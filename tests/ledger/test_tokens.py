@@ -10,7 +10,7 @@ from chatsite.gateway import samples as texts
 from chatsite.gateway.scripted import TOKEN
 from chatsite.ledger import learning, tokens
 from chatsite.ledger.calibration import Sample, calibrated
-from chatsite.ledger.terms import current_terms
+from chatsite.ledger.policy import current_policy
 from tests.bench import estimates
 from tests.ledger.books import usage
 
@@ -130,7 +130,7 @@ def test_workers_reload_their_terms_only_while_estimates_still_move(books):
     for _ in range(12):
         books.reply(usage(160, 230))
         learning.learn({books.model.pk})
-        revisions.append(current_terms().revision)
+        revisions.append(current_policy().revision)
     assert len(set(revisions[3:])) == 1
     assert books.open().input_estimate == pytest.approx(160, rel=0.04)
-    assert tokens.estimate(tokens.measure("word " * 200), current_terms().offer(None).calibration) > 215
+    assert tokens.estimate(tokens.measure("word " * 200), current_policy().model(None).calibration) > 215

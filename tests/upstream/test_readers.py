@@ -3,7 +3,7 @@ from decimal import Decimal
 
 import pytest
 
-from chatsite.upstream import sse, transcript
+from chatsite.upstream import deltas, sse
 from chatsite.upstream.endpoint import Message, Request
 from chatsite.upstream.events import USD, Cause, Ending, Identified, Text
 from tests.upstream.calling import KEY, play, read
@@ -187,7 +187,7 @@ async def test_endless_event_is_cut_off():
 
 async def test_endless_reply_is_cut_off():
     result = await play(stream(*[delta("x" * 300_000)] * 8, HANG))
-    assert (len(result.answer), result.cause) == (transcript.MAX_REPLY_CHARACTERS, Cause.TOO_LARGE)
+    assert (len(result.answer), result.cause) == (deltas.MAX_REPLY_CHARACTERS, Cause.TOO_LARGE)
 
 
 def test_text_waiting_for_its_turn_counts_towards_the_limit():

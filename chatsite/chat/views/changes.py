@@ -16,11 +16,11 @@ from chatsite.chat.views.tree import Tree
 from chatsite.chat.views.turns import describe_chat
 
 
-class Renaming(forms.Form):
+class RenameForm(forms.Form):
     title = forms.CharField(max_length=TITLE_LENGTH)
 
 
-class Pinning(forms.Form):
+class PinForm(forms.Form):
     pinned = forms.BooleanField(required=False)
 
 
@@ -28,7 +28,7 @@ class Pinning(forms.Form):
 @for_visitors
 def rename(request: HttpRequest, caller: Caller, chat_id: UUID) -> JsonResponse:
     chat = own_chat(caller, chat_id)
-    title = " ".join(read(Renaming, request.POST)["title"].split())
+    title = " ".join(read(RenameForm, request.POST)["title"].split())
     Chat.objects.filter(pk=chat.pk).update(title=title)
     return _announce(caller, chat_id, title=title)
 
@@ -37,7 +37,7 @@ def rename(request: HttpRequest, caller: Caller, chat_id: UUID) -> JsonResponse:
 @for_visitors
 def pin(request: HttpRequest, caller: Caller, chat_id: UUID) -> JsonResponse:
     chat = own_chat(caller, chat_id)
-    is_pinned = read(Pinning, request.POST)["pinned"]
+    is_pinned = read(PinForm, request.POST)["pinned"]
     Chat.objects.filter(pk=chat.pk).update(is_pinned=is_pinned)
     return _announce(caller, chat_id, pinned=is_pinned)
 

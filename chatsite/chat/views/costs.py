@@ -15,7 +15,7 @@ from chatsite.chat.summaries import allowance_of, cost_of
 from chatsite.chat.views.common import own_turn
 from chatsite.ledger.budgets import Spender
 from chatsite.ledger.models import Basis, Charge, Lookup, Status
-from chatsite.ledger.terms import Terms, current_terms
+from chatsite.ledger.policy import SpendingPolicy, current_policy
 from chatsite.ledger.totals import Total
 from chatsite.money import dollars, exact
 
@@ -34,7 +34,7 @@ _PRICE_SOURCES = {
 }
 
 
-class Line(NamedTuple):
+class CostLine(NamedTuple):
     name: str
     tokens: str
     price: str
@@ -57,22 +57,22 @@ def labelled(amount: int, *, pretend: bool) -> str:
     return str(total)
 
 
-def model_label(charge: Charge, terms: Terms) -> str:
+def model_label(charge: Charge, policy: SpendingPolicy) -> str:
     """As in the picker, unless the model is no longer on offer."""
-    return next((offer.label for offer in terms.offers if offer.id == charge.model_id), charge.model_name)
+    return next((model.label for model in policy.models if model.id == charge.model_id), charge.model_name)
 
 
-def ceiling_notice(charge: Charge, terms: Terms) -> str:
+def ceiling_notice(charge: Charge, policy: SpendingPolicy) -> str:
     """Empty unless a budget applies and counts more for this reply than the cost that it shows."""
     counts_more = charge.status != Status.STREAMING and charge.counted > (charge.cost or 0)
-    if not counts_more or not allowance_of(Spender.of(charge), terms.budgets):
+    if not counts_more or not allowance_of(Spender.of(charge), policy.budgets):
         return ""
     ceiling = labelled(charge.counted, pretend=charge.pretend)
     return _("The budget counts this reply's ceiling, %(ceiling)s.") % {"ceiling": ceiling}
 
 
 def _account_of(charge: Charge) -> dict[str, object]:
-    rates, terms = charge.rates, current_terms()
+    rates, policy = charge.rates, current_policy()
     was_free = charge.cost == 0 and charge.input_tokens == 0 and charge.basis == Basis.COMPUTED
     return {
         "label": str(Total.of(charge)),
@@ -84,21 +84,21 @@ def _account_of(charge: Charge) -> dict[str, object]:
         "request_fee": dollars(rates.request) if rates and rates.request else "",
         "price_source": _PRICE_SOURCES.get(rates.source) if rates and not was_free else "",
         "ceiling": charge.ceiling and labelled(charge.ceiling, pretend=charge.pretend),
-        "ceiling_notice": ceiling_notice(charge, terms),
-        "model": model_label(charge, terms),
+        "ceiling_notice": ceiling_notice(charge, policy),
+        "model": model_label(charge, policy),
         "is_being_looked_up": charge.lookup == Lookup.PENDING,
         "first_token_seconds": None if charge.first_token_ms is None else charge.first_token_ms / 1000,
         "tokens_per_second": _tokens_per_second(charge),
     }
 
 
-def _lines(charge: Charge) -> list[Line]:
+def _lines(charge: Charge) -> list[CostLine]:
     prices = charge.prices or {}
     mark = "≈ " if cost_of(charge)["tokens_are_estimated"] else ""
 
-    def line(name: str, tokens: int, rate: str, part_of: str = "") -> Line:
+    def line(name: str, tokens: int, rate: str, part_of: str = "") -> CostLine:
         price = prices.get(part_of) if prices.get(rate) is None else prices[rate]
-        return Line(name, f"{mark}{tokens:,}", "" if price is None else dollars(price), bool(part_of))
+        return CostLine(name, f"{mark}{tokens:,}", "" if price is None else dollars(price), bool(part_of))
 
     kinds = [
         (_("Input"), charge.input_tokens, "input", ""),

@@ -20,7 +20,7 @@ _CUT_WORD = re.compile(r"^(?:[!-~]*\s|.)")
 _EXCERPT_BEFORE, _EXCERPT_AFTER = 16, 80
 
 
-class Listing(forms.Form):
+class HistoryForm(forms.Form):
     q = forms.CharField(required=False, max_length=QUERY_CHARACTERS)
     skip = forms.IntegerField(required=False, min_value=0, max_value=2**31)
 
@@ -28,7 +28,7 @@ class Listing(forms.Form):
 @require_safe
 @for_visitors
 def chat_list(request: HttpRequest, caller: Caller) -> JsonResponse:
-    asked = read(Listing, request.GET)
+    asked = read(HistoryForm, request.GET)
     return JsonResponse(describe_history(caller, asked["q"], asked["skip"] or 0))
 
 

@@ -7,17 +7,17 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from chatsite.accounts.identity import Caller, for_visitors
-from chatsite.catalog.offers import Offer
+from chatsite.catalog.available import AvailableModel
 from chatsite.catalog.rates import MILLION
 from chatsite.chat import context, limits
 from chatsite.chat.summaries import allowance_of
 from chatsite.chat.views.common import Json, chats_of, read, spender_of
 from chatsite.ledger.budgets import standings
-from chatsite.ledger.terms import Terms, current_terms
+from chatsite.ledger.policy import SpendingPolicy, current_policy
 from chatsite.money import dollars, exact
 
 
-class Plan(forms.Form):
+class OutlookForm(forms.Form):
     chat = forms.UUIDField(required=False)
     after = forms.UUIDField(required=False)
     model = forms.IntegerField(required=False)
@@ -28,60 +28,60 @@ class Plan(forms.Form):
 @require_POST  # It changes nothing, but a system prompt does not belong in a URL.
 @for_visitors
 def next_message(request: HttpRequest, caller: Caller) -> JsonResponse:
-    plan, terms = read(Plan, request.POST), current_terms()
+    plan, policy = read(OutlookForm, request.POST), current_policy()
     if plan["chat"] and not chats_of(caller).filter(pk=plan["chat"]).exists():
         plan["chat"] = None
-    outlook: Json = {"models": describe_models(terms), "is_paused": terms.is_paused}
-    if offer := terms.offer(plan["model"] or None):
-        spender = spender_of(caller, plan["chat"], pretend=offer.pretend)
-        tightest = next(iter(standings(terms.budgets, spender, timezone.localdate())), None)
+    outlook: Json = {"models": describe_models(policy), "is_paused": policy.is_paused}
+    if model := policy.model(plan["model"] or None):
+        spender = spender_of(caller, plan["chat"], pretend=model.pretend)
+        tightest = next(iter(standings(policy.budgets, spender, timezone.localdate())), None)
         outlook |= {
-            "hold": _hold(terms, offer, plan),
-            "is_unpriced": not offer.rates,
+            "hold": _hold(policy, model, plan),
+            "is_unpriced": not model.rates,
             "left": tightest and exact(tightest.left),
-            "allowance": allowance_of(spender, terms.budgets),
+            "allowance": allowance_of(spender, policy.budgets),
         }
     return JsonResponse(outlook)
 
 
-def describe_models(terms: Terms) -> list[Json]:
+def describe_models(policy: SpendingPolicy) -> list[Json]:
     return [
         {
-            "id": offer.id,
-            "label": offer.label,
-            "prices": _prices(offer),
-            "pretend": offer.pretend,
-            "output_cap": offer.output_cap,
-            "preparation": offer.preparation,
+            "id": model.id,
+            "label": model.label,
+            "prices": _prices(model),
+            "pretend": model.pretend,
+            "output_cap": model.output_cap,
+            "preparation": model.preparation,
         }
-        for offer in terms.offers
+        for model in policy.models
     ]
 
 
-def _prices(offer: Offer) -> str:
-    if not offer.rates:
+def _prices(model: AvailableModel) -> str:
+    if not model.rates:
         return _("Price unknown")
     figures = {
-        "input": dollars(offer.rates.input, approximate=not offer.rates.is_firm),
-        "output": dollars(offer.rates.output, approximate=not offer.rates.is_firm),
+        "input": dollars(model.rates.input, approximate=not model.rates.is_firm),
+        "output": dollars(model.rates.output, approximate=not model.rates.is_firm),
     }
     prices = _("%(input)s in · %(output)s out") % figures
-    return _("%(amount)s pretend") % {"amount": f"{prices} ·"} if offer.pretend else prices
+    return _("%(amount)s pretend") % {"amount": f"{prices} ·"} if model.pretend else prices
 
 
-def _hold(terms: Terms, offer: Offer, plan: Json) -> Json | None:
+def _hold(policy: SpendingPolicy, model: AvailableModel, plan: Json) -> Json | None:
     """In dollars: for an empty message, and for each million bytes of it, so that no draft is sent here."""
-    if not offer.rates:
+    if not model.rates:
         return None
     history = context.branch(context.exchanges_of(plan["chat"]), plan["after"]) if plan["chat"] else []
-    cap = min(offer.output_cap, plan["max_tokens"] or offer.output_cap)
+    cap = min(model.output_cap, plan["max_tokens"] or model.output_cap)
     try:
-        built = context.build(offer, plan["system"], history, "", "", cap)
+        built = context.build(model, plan["system"], history, "", "", cap)
     except context.DoesNotFit:
         return None
-    rates = terms.rates_to_hold(offer)
+    rates = policy.rates_to_hold(model)
     return {
-        "is_firm": offer.rates.is_firm,
+        "is_firm": model.rates.is_firm,
         "empty": exact(rates.bound(built.prompt.most_tokens, built.output_cap)),
         "per_million_bytes": exact(rates.bound(MILLION, 0) - rates.bound(0, 0)),
     }

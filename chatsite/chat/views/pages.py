@@ -16,19 +16,19 @@ from chatsite.chat.views.common import Json, own_chat, read
 from chatsite.chat.views.history import QUERY_CHARACTERS, describe_history
 from chatsite.chat.views.outlook import describe_models
 from chatsite.chat.views.phrases import phrases
-from chatsite.chat.views.turns import Place, describe_chat
+from chatsite.chat.views.turns import PageForm, describe_chat
 from chatsite.config import Access
-from chatsite.ledger.terms import current_terms
+from chatsite.ledger.policy import current_policy
 
 
 @require_safe
 @for_visitors
 def chat_page(request: HttpRequest, caller: Caller, chat_id: UUID | None = None) -> HttpResponse:
-    chat = chat_id and describe_chat(own_chat(caller, chat_id), read(Place, request.GET)["turn"])
+    chat = chat_id and describe_chat(own_chat(caller, chat_id), read(PageForm, request.GET)["turn"])
     start = {
         "chat": chat,
         "history": describe_history(caller),
-        "models": describe_models(current_terms()),
+        "models": describe_models(current_policy()),
         "phrases": phrases(),
         "csrf_token": get_token(request),
         "message_characters": limits.MESSAGE_CHARACTERS,

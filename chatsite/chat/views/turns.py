@@ -16,13 +16,13 @@ from chatsite.chat.views.costs import ceiling_notice, model_label
 from chatsite.chat.views.tree import Tree
 from chatsite.config import Access
 from chatsite.ledger.models import Status
-from chatsite.ledger.terms import Terms, current_terms
+from chatsite.ledger.policy import SpendingPolicy, current_policy
 from chatsite.ledger.totals import session_totals
 
 TURNS_PER_PAGE = 20
 
 
-class Place(forms.Form):
+class PageForm(forms.Form):
     # A turn that must be included, or the turn before which the page ends.
     turn = forms.UUIDField(required=False)
     before = forms.UUIDField(required=False)
@@ -31,17 +31,17 @@ class Place(forms.Form):
 @require_safe
 @for_visitors
 def branch(request: HttpRequest, caller: Caller, chat_id: UUID) -> JsonResponse:
-    return JsonResponse(describe_chat(own_chat(caller, chat_id), **read(Place, request.GET)))
+    return JsonResponse(describe_chat(own_chat(caller, chat_id), **read(PageForm, request.GET)))
 
 
 @require_safe
 @for_visitors
 def one_turn(request: HttpRequest, caller: Caller, chat_id: UUID, key: UUID) -> JsonResponse:
-    return JsonResponse(_describe_turn(own_turn(caller, chat_id, key), current_terms()))
+    return JsonResponse(_describe_turn(own_turn(caller, chat_id, key), current_policy()))
 
 
 def describe_chat(chat: Chat, turn: UUID | None = None, before: UUID | None = None) -> Json:
-    tree, terms = Tree(chat), current_terms()
+    tree, policy = Tree(chat), current_policy()
     keys = tree.branch(before or turn)
     end = keys.index(before) if before in keys else len(keys)
     start = max(0, end - TURNS_PER_PAGE)
@@ -59,11 +59,11 @@ def describe_chat(chat: Chat, turn: UUID | None = None, before: UUID | None = No
             "system": chat.system_prompt,
             "max_tokens": chat.max_output_tokens or 0,
         },
-        "turns": [_describe_turn(each, terms) | {"siblings": tree.siblings(each.key)} for each in shown],
+        "turns": [_describe_turn(each, policy) | {"siblings": tree.siblings(each.key)} for each in shown],
     }
 
 
-def _describe_turn(turn: Turn, terms: Terms) -> Json:
+def _describe_turn(turn: Turn, policy: SpendingPolicy) -> Json:
     charge = turn.charge
     return {
         "id": turn.key,
@@ -72,7 +72,7 @@ def _describe_turn(turn: Turn, terms: Terms) -> Json:
         "answer": turn.answer,
         "reasoning": turn.reasoning,
         "reasoning_ms": turn.reasoning_ms,
-        "model": model_label(charge, terms),
+        "model": model_label(charge, policy),
         "status": charge.status,
         "notice": notices.ending(turn, charge),
         # The provider's words are for the operator, which on a local site the visitor is.
@@ -80,5 +80,5 @@ def _describe_turn(turn: Turn, terms: Terms) -> Json:
         "trimmed": turn.trimmed,
         "lowered_cap": charge.output_cap if turn.was_capped else None,
         "cost": None if charge.status == Status.STREAMING else cost_of(charge),
-        "ceiling_notice": ceiling_notice(charge, terms),
+        "ceiling_notice": ceiling_notice(charge, policy),
     }

@@ -18,7 +18,7 @@ from chatsite.chat.views.costs import labelled
 from chatsite.chat.views.pages import storage_context
 from chatsite.ledger.budgets import standings
 from chatsite.ledger.models import Charge, Status
-from chatsite.ledger.terms import current_terms
+from chatsite.ledger.policy import current_policy
 from chatsite.ledger.totals import PRETEND, Total
 from chatsite.upstream.events import USD
 
@@ -26,7 +26,7 @@ DAYS_SHOWN = 30
 
 
 @dataclass
-class Tally:
+class UsageTotal:
     total: Total = field(default_factory=Total)
     replies: int = 0
     tokens: int = 0
@@ -39,7 +39,7 @@ def usage_page(request: HttpRequest, caller: Caller) -> HttpResponse:
     dates = [today - timedelta(days=ago) for ago in reversed(range(DAYS_SHOWN))]
     days, whole = _tallies(caller, dates[0])
     context = {
-        "today": days.get(today, Tally()),
+        "today": days.get(today, UsageTotal()),
         "whole": whole,
         "days": sorted(days.items(), key=lambda day: day[0], reverse=True),
         "bars": _bars(dates, days, whole.total),
@@ -50,13 +50,13 @@ def usage_page(request: HttpRequest, caller: Caller) -> HttpResponse:
     return render(request, "chat/usage.html", context | storage_context(caller))
 
 
-def _tallies(caller: Caller, since: date) -> tuple[dict[date, Tally], Tally]:
+def _tallies(caller: Caller, since: date) -> tuple[dict[date, UsageTotal], UsageTotal]:
     ended = Charge.objects.filter(visitor__key=caller.key, day__gte=since).exclude(status=Status.STREAMING)
     groups = ended.values_list("day", "provider_unit", "basis", "pretend").annotate(
         Sum("cost"), Sum("provider_cost"), Count("pk"), Sum("input_tokens"), Sum("output_tokens")
     )
-    days: defaultdict[date, Tally] = defaultdict(Tally)
-    whole = Tally()
+    days: defaultdict[date, UsageTotal] = defaultdict(UsageTotal)
+    whole = UsageTotal()
     # Apart, because a sum in dollars would hide the charges that have none.
     for has_no_dollars in (False, True):
         for day, unit, basis, pretend, cost, figure, replies, *tokens in groups.filter(
@@ -69,12 +69,12 @@ def _tallies(caller: Caller, since: date) -> tuple[dict[date, Tally], Tally]:
     return dict(days), whole
 
 
-def _bars(dates: list[date], days: dict[date, Tally], whole: Total) -> list[Json]:
+def _bars(dates: list[date], days: dict[date, UsageTotal], whole: Total) -> list[Json]:
     """In one unit, since units cannot be compared. Heights are percentages."""
     unit = next((unit for unit in (USD, PRETEND, *whole.amounts) if whole.amounts[unit]), None)
     if unit is None:
         return []
-    totals = [days.get(day, Tally()).total for day in dates]
+    totals = [days.get(day, UsageTotal()).total for day in dates]
     highest = max(total.amounts[unit] for total in totals)
     heights = [max(1, total.amounts[unit] * 100 // highest) for total in totals]
     return [
@@ -90,7 +90,7 @@ def _bars(dates: list[date], days: dict[date, Tally], whole: Total) -> list[Json
 
 
 def _budgets(caller: Caller, today: date) -> list[Json]:
-    terms = current_terms()
+    policy = current_policy()
     return [
         {
             "name": notices.budget_name(standing.budget),
@@ -99,7 +99,7 @@ def _budgets(caller: Caller, today: date) -> list[Json]:
             "percent_left": standing.left * 100 // (standing.budget.amount or 1),
             "standing": standing,
         }
-        for pretend in sorted({offer.pretend for offer in terms.offers})
-        for standing in standings(terms.budgets, spender_of(caller, None, pretend=pretend), today)
+        for pretend in sorted({model.pretend for model in policy.models})
+        for standing in standings(policy.budgets, spender_of(caller, None, pretend=pretend), today)
         if standing.budget.scope != standing.budget.Scope.SESSION
     ]

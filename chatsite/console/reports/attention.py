@@ -15,7 +15,7 @@ from chatsite.console.selection import Selection, charges_with_lookup
 from chatsite.console.tally import Book
 from chatsite.ledger.alerts import budget_warnings
 from chatsite.ledger.models import Audit
-from chatsite.ledger.terms import Terms, current_terms
+from chatsite.ledger.policy import SpendingPolicy, current_policy
 from chatsite.upstream.events import Cause
 
 _REFUSALS = {
@@ -34,12 +34,12 @@ class Concern:
 
 
 def concerns(selection: Selection) -> list[Concern]:
-    terms = current_terms()
+    policy = current_policy()
     everything = Selection(selection.holdings, in_every_book=True)
     found = [
         *_refusals(everything.but(days=preset("7d"))),
-        *_budgets(terms),
-        *_unpriced_models(terms),
+        *_budgets(policy),
+        *_unpriced_models(policy),
         *_missing_rates(everything),
         *_reconciliation(),
         *_shifts(Selection(selection.holdings, selection.book, days=preset("7d"))),
@@ -62,17 +62,17 @@ def _refusals(lately: Selection) -> Iterator[Concern]:
             yield Concern(_REFUSALS[kind.cause].format(provider=provider), "See the failures", failures, True)
 
 
-def _budgets(terms: Terms) -> Iterator[Concern]:
-    if terms.is_paused:
+def _budgets(policy: SpendingPolicy) -> Iterator[Concern]:
+    if policy.is_paused:
         controls = reverse("admin:ledger_controls_changelist")
         yield Concern("All spending is paused, so nobody can chat.", "Spending controls", controls, True)
     for warning in budget_warnings():
         yield Concern(str(warning), "Budgets", reverse("admin:ledger_budget_changelist"), warning.is_spent)
 
 
-def _unpriced_models(terms: Terms) -> Iterator[Concern]:
-    if unpriced := [offer for offer in terms.offers if offer.rates is None]:
-        names = ", ".join(offer.label for offer in unpriced[:_MOST_MODELS_NAMED])
+def _unpriced_models(policy: SpendingPolicy) -> Iterator[Concern]:
+    if unpriced := [model for model in policy.models if model.rates is None]:
+        names = ", ".join(model.label for model in unpriced[:_MOST_MODELS_NAMED])
         others = len(unpriced[_MOST_MODELS_NAMED:])
         text = (
             f"No price is known for {names}{f' and {others:,} more' if others else ''}. A reply that the "

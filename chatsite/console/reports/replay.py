@@ -13,7 +13,7 @@ from chatsite.console.selection import Selection
 from chatsite.console.sql import sums_of
 from chatsite.console.tally import Tally, grouped
 from chatsite.ledger.models import Status
-from chatsite.ledger.terms import current_terms
+from chatsite.ledger.policy import current_policy
 from chatsite.upstream.events import Usage
 
 
@@ -68,9 +68,9 @@ def other_models(selection: Selection, candidates: Iterable[Candidate]) -> list[
 def known_models(selection: Selection) -> list[Candidate]:
     """Those on offer at today's prices, and others of the range at the average prices paid."""
     offered = [
-        Candidate(offer.name, offer.rates, PriceSource(offer.rates.source).label)
-        for offer in current_terms().offers
-        if offer.rates and offer.pretend == selection.book.pretend
+        Candidate(model.name, model.rates, PriceSource(model.rates.source).label)
+        for model in current_policy().models
+        if model.rates and model.pretend == selection.book.pretend
     ]
     names = {candidate.name for candidate in offered}
     paid = _prices_paid(selection.but(model="", provider=""))

@@ -11,7 +11,7 @@ from chatsite.console.dates import DAY, Days, next_month, preset, start_of
 from chatsite.console.selection import Selection
 from chatsite.console.tally import Tally
 from chatsite.ledger.models import Budget
-from chatsite.ledger.terms import current_terms
+from chatsite.ledger.policy import current_policy
 
 _MOST_DAILY_COLUMNS = 125
 _MOST_WEEKLY_COLUMNS = 106
@@ -66,7 +66,7 @@ def this_month(selection: Selection) -> Month:
 
 
 def _site_budget(days: int) -> int | None:
-    budgets = (budget for budget in current_terms().budgets if budget.scope == Budget.Scope.SITE)
+    budgets = (budget for budget in current_policy().budgets if budget.scope == Budget.Scope.SITE)
     return min(
         (each.amount * (days if each.period == Budget.Period.DAY else 1) for each in budgets), default=None
     )

@@ -25,7 +25,7 @@ from chatsite.console.views.base import Context, Page
 from chatsite.console.views.dashboard import spend_chart
 from chatsite.ledger.budgets import Spender, Standing, standings
 from chatsite.ledger.models import Budget, Charge, ChatSession
-from chatsite.ledger.terms import current_terms
+from chatsite.ledger.policy import current_policy
 from chatsite.ledger.totals import session_totals
 
 Record = TypeVar("Record", bound=Model)
@@ -155,7 +155,7 @@ def _selection_of(visitor: Visitor, money: str | None) -> Selection:
 
 def _standings(visitor: Visitor, pretend: bool) -> list[Standing]:
     personal = (Budget.Scope.VISITOR, Budget.Scope.GUEST)
-    budgets = [budget for budget in current_terms().budgets if budget.scope in personal]
+    budgets = [budget for budget in current_policy().budgets if budget.scope in personal]
     # Any address marks the spender as a guest.
     spender = Spender(visitor.pk, "guest" if visitor.is_guest else "", None, pretend)
     return standings(budgets, spender, timezone.localdate())

@@ -8,7 +8,7 @@ from uuid import uuid4
 from django.db import transaction
 from django.db.models import F
 
-from chatsite.ledger.charges import Report, record, revising
+from chatsite.ledger.charges import CallResult, record, revising
 from chatsite.ledger.models import Charge, Interruption, Status, Worker
 from chatsite.ledger.signals import charge_swept
 from chatsite.upstream.events import Outcome
@@ -20,7 +20,7 @@ BEAT_SECONDS = 2.0
 MISSED_BEATS = 7
 
 
-class Pulse:
+class Heartbeat:
     """Judges other workers by our own beats, so neither clock skew nor a database outage condemns one."""
 
     def __init__(self, worker_id: str) -> None:
@@ -45,15 +45,15 @@ class Pulse:
 
 def sweep_the_dead() -> None:
     """For a process that does not serve: waits until each worker with a reply has beaten or been swept."""
-    pulse = Pulse(WORKER_ID)
+    heartbeat = Heartbeat(WORKER_ID)
     try:
-        pulse.beat()
+        heartbeat.beat()
         busy = set(Charge.objects.filter(status=Status.STREAMING).values_list("worker", flat=True))
-        suspects = {state for state in pulse.silent_workers() if state[0] in busy}
+        suspects = {state for state in heartbeat.silent_workers() if state[0] in busy}
         while suspects:
             time.sleep(BEAT_SECONDS)
-            pulse.beat()
-            suspects &= pulse.silent_workers()
+            heartbeat.beat()
+            suspects &= heartbeat.silent_workers()
     finally:
         Worker.objects.filter(pk=WORKER_ID).delete()
 
@@ -66,7 +66,9 @@ def sweep(worker_id: str) -> None:
             if charge.status == Status.STREAMING:
                 outcome = Outcome(may_be_billed=True, generation_id=charge.generation_id)
                 delivered = charge.delivered_tokens
-                record(charge, Report(Status.FAILED, Interruption.CRASH, outcome, delivered_tokens=delivered))
+                record(
+                    charge, CallResult(Status.FAILED, Interruption.CRASH, outcome, delivered_tokens=delivered)
+                )
                 logger.warning("Closed charge %s, whose worker has died", charge_id)
                 transaction.on_commit(partial(charge_swept.send, Charge, charge=charge))
     Worker.objects.filter(pk=worker_id).delete()

@@ -5,12 +5,12 @@ from uuid import UUID
 from django.db import transaction
 
 from chatsite.accounts.identity import Caller
-from chatsite.chat.frames import Frame
 from chatsite.chat.models import Turn
 from chatsite.chat.opening import not_yours, signed_out
 from chatsite.chat.summaries import end_frame
 from chatsite.ledger.models import Charge, ChatSession, Interruption, Status
 from chatsite.ledger.stops import request_stop
+from chatsite.live.frames import Frame
 
 
 def running_turn(caller: Caller, chat: UUID) -> tuple[UUID | None, UUID | None]:

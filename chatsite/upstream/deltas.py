@@ -11,7 +11,7 @@ _LONGEST_LEAD = 64
 Kind = type[Text] | type[Reasoning]
 
 
-class Transcript:
+class DeltaBuffer:
     """Collects deltas until `take` is called, so that the work is done once per read and not per token."""
 
     def __init__(self) -> None:

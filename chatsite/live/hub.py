@@ -11,18 +11,18 @@ from django.db import Error
 from django.utils.translation import gettext as _
 
 from chatsite import database
-from chatsite.chat import lookups
 from chatsite.chat.checkpoints import Checkpoints
 from chatsite.chat.closing import close_reply
-from chatsite.chat.frames import Frame, Order, Refusal, encode
 from chatsite.chat.opening import AlreadySent, Opened, open_reply
-from chatsite.chat.pacing import Pacer
-from chatsite.chat.peers import EVERYONE, Message, Peers
-from chatsite.chat.remote import Following, Hosting
-from chatsite.chat.reply import Reply
 from chatsite.chat.signals import reply_ended
-from chatsite.chat.tabs import Tab, Tabs
 from chatsite.ledger.models import Interruption, Status
+from chatsite.live import lookups
+from chatsite.live.frames import Frame, NewTurn, Refusal, encode
+from chatsite.live.peers import EVERYONE, Message, Peers
+from chatsite.live.remote import Following, Hosting
+from chatsite.live.reply import Reply
+from chatsite.live.tabs import Tab, Tabs
+from chatsite.metering.pacing import Pacer
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ class Hub:
         self._unfinished: set[Reply] = set()
         self._tasks: set[asyncio.Task[None]] = set()
 
-    def send(self, tab: Tab, order: Order) -> None:
+    def send(self, tab: Tab, order: NewTurn) -> None:
         if any(reply.id == order.id for reply in tab.replies):
             return
         if not self.is_accepting:
@@ -92,7 +92,7 @@ class Hub:
         if self._tasks:
             await asyncio.wait(self._tasks)
 
-    async def _conduct(self, tab: Tab, reply: Reply, order: Order, ending: list[Reply]) -> None:
+    async def _conduct(self, tab: Tab, reply: Reply, order: NewTurn, ending: list[Reply]) -> None:
         try:
             # A send straight after a Stop must neither find the chat busy nor be hit by that Stop.
             for previous in ending:
@@ -129,7 +129,7 @@ class Hub:
         self._announce(reply, {"running": None, "total": frame["total"]})
         reply_ended.send(Hub, charge=charge, stop_seconds=reply.stop_seconds)
 
-    async def _resume(self, tab: Tab, order: Order) -> None:
+    async def _resume(self, tab: Tab, order: NewTurn) -> None:
         if (running := self.replies.get(order.chat)) and running.id == order.id:
             if running not in tab.replies:
                 self._admit(tab, order.chat)
@@ -177,7 +177,7 @@ class Hub:
     async def _dismiss_if_outdated(self, tab: Tab) -> None:
         if tab.caller.user_id is None or not await database.run(tab.caller.is_current):
             self.leave(tab, may_return=False)
-            tab.socket.close(RECONNECT)
+            tab.close(RECONNECT)
 
     def _hear(self, worker: str, message: Message) -> None:
         match message["kind"]:

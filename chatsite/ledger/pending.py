@@ -11,7 +11,7 @@ Item = TypeVar("Item")
 _MOST_ITEMS = 2000
 
 
-class Inbox(Generic[Item]):
+class PendingItems(Generic[Item]):
     """Any thread adds, one job takes. In a process that runs no jobs, the oldest items fall out."""
 
     def __init__(self) -> None:
@@ -25,15 +25,15 @@ class Inbox(Generic[Item]):
         return [self._items.popleft() for _ in range(len(self._items))]
 
 
-refusals: Inbox[tuple[Standing, bool]] = Inbox()
+refusals: PendingItems[tuple[Standing, bool]] = PendingItems()
 """The budget that refused a message, and whether the money was pretend."""
-spenders: Inbox[Spender] = Inbox()
-models_used: Inbox[int] = Inbox()
-models_awaited: Inbox[int] = Inbox()
+spenders: PendingItems[Spender] = PendingItems()
+models_used: PendingItems[int] = PendingItems()
+models_awaited: PendingItems[int] = PendingItems()
 """Those with a charge that waits for a price or for a unit's rate."""
-models_to_fit: Inbox[int] = Inbox()
+models_to_fit: PendingItems[int] = PendingItems()
 """Those with no price that have just reported a cost in dollars."""
-models_priced: Inbox[int] = Inbox()
+models_priced: PendingItems[int] = PendingItems()
 """Those that have just been given a price."""
 
 

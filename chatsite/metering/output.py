@@ -6,7 +6,7 @@ from typing import Any
 from chatsite.ledger import tokens
 
 
-class Transcript:
+class Output:
     __slots__ = (
         "_answer",
         "_answer_at",

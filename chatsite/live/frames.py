@@ -26,7 +26,7 @@ class Refusal(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class NewTurn:
     """A `send` frame. A choice that is None leaves the chat's own as it is."""
 
     chat: UUID
@@ -60,8 +60,8 @@ def decode(text: str | None) -> Frame:
     return frame
 
 
-def read_order(frame: Frame) -> Order:
-    order = Order(
+def read_order(frame: Frame) -> NewTurn:
+    order = NewTurn(
         chat=read_uuid(frame, "chat"),
         id=read_uuid(frame, "id"),
         text=_text(frame, "text", limits.MESSAGE_CHARACTERS) or "",

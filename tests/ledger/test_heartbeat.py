@@ -1,9 +1,9 @@
 import pytest
 from django.db import OperationalError, connection
 
-from chatsite.ledger import crashes
-from chatsite.ledger.crashes import MISSED_BEATS, Pulse
 from chatsite.ledger.models import Charge, Worker
+from chatsite.metering import heartbeat
+from chatsite.metering.heartbeat import MISSED_BEATS, Heartbeat
 
 
 def statuses():
@@ -11,8 +11,8 @@ def statuses():
 
 
 def test_only_a_worker_that_has_stopped_beating_is_swept(books):
-    watcher, slow = Pulse("watcher"), Pulse("slow")
-    Pulse("dead").beat()
+    watcher, slow = Heartbeat("watcher"), Heartbeat("slow")
+    Heartbeat("dead").beat()
     for worker in ("watcher", "slow", "dead", "never seen"):
         books.open(worker=worker)
     for beat in range(4 * MISSED_BEATS):
@@ -32,7 +32,7 @@ def test_database_outage_gives_every_worker_a_fresh_start(books):
     def fail(*_):
         raise OperationalError
 
-    watcher = Pulse("watcher")
+    watcher = Heartbeat("watcher")
     books.open(worker="other")
     for _ in range(MISSED_BEATS):
         watcher.beat()
@@ -44,9 +44,9 @@ def test_database_outage_gives_every_worker_a_fresh_start(books):
 
 
 def test_reconcile_waits_to_tell_the_dead_from_the_living(books, monkeypatch):
-    alive = Pulse("alive")
-    monkeypatch.setattr(crashes.time, "sleep", lambda _: alive.beat())
+    alive = Heartbeat("alive")
+    monkeypatch.setattr(heartbeat.time, "sleep", lambda _: alive.beat())
     for worker in ("alive", "dead"):
         books.open(worker=worker)
-    crashes.sweep_the_dead()
+    heartbeat.sweep_the_dead()
     assert statuses() == {"alive": "streaming", "dead": "failed"}

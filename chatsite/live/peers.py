@@ -9,7 +9,7 @@ from typing import Any
 
 from channels.layers import get_channel_layer
 
-from chatsite.ledger.crashes import WORKER_ID
+from chatsite.metering.heartbeat import WORKER_ID
 
 logger = logging.getLogger(__name__)
 # The layer logs a traceback every second while Redis is down; we say so once.

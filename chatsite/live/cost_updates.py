@@ -5,16 +5,16 @@ from datetime import datetime, timedelta
 from django.utils import timezone, translation
 
 from chatsite import database
-from chatsite.chat.frames import encode
 from chatsite.chat.models import Turn
 from chatsite.chat.summaries import cost_frame
-from chatsite.chat.tabs import Tab, Tabs
+from chatsite.live.frames import encode
+from chatsite.live.tabs import Tab, Tabs
 
 # A change is stamped before it is committed, perhaps by a machine whose clock is behind.
 _OVERLAP = timedelta(seconds=10)
 
 
-class Revisions:
+class CostUpdates:
     def __init__(self, tabs: Tabs) -> None:
         self._tabs = tabs
         self._since = timezone.now()

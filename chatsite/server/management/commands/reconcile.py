@@ -10,9 +10,10 @@ from chatsite import database
 from chatsite.catalog.models import Origin, Provider
 from chatsite.catalog.rates import PriceSource
 from chatsite.config import FirstProvider
-from chatsite.ledger import audits, backlog, crashes, learning
+from chatsite.ledger import audits, backlog, learning
 from chatsite.ledger.models import Audit, Charge, Discrepancy, Status
-from chatsite.ledger.reconciliation import Result, settle_all
+from chatsite.ledger.reconciliation import LookupResult, settle_all
+from chatsite.metering import heartbeat
 from chatsite.upstream.client import close_client
 
 _MOST_LINES = 200
@@ -27,11 +28,11 @@ class Command(BaseCommand):
             raise CommandError("There is no ledger here yet. Check CHATSITE_DATA_DIR and DATABASE_URL.")
         if settings.CHATSITE.provider:
             _fill_in_from_environment(settings.CHATSITE.provider)
-        crashes.sweep_the_dead()
+        heartbeat.sweep_the_dead()
         results, found = asyncio.run(_ask_providers())
-        learning.refit_offers()
+        learning.refit_available_models()
         priced = sum(iter(backlog.price_some, 0))
-        self.stdout.write(f"Settled: {results.pop((Result.SETTLED, ''), 0):,}. Priced: {priced:,}.")
+        self.stdout.write(f"Settled: {results.pop((LookupResult.SETTLED, ''), 0):,}. Priced: {priced:,}.")
         for (_result, note), count in results.items():
             self.stdout.write(f"Not settled: {count:,}. {note}")
         for audit in found:
@@ -56,7 +57,7 @@ class Command(BaseCommand):
             )
 
 
-async def _ask_providers() -> tuple[Counter[tuple[Result, str]], list[Audit]]:
+async def _ask_providers() -> tuple[Counter[tuple[LookupResult, str]], list[Audit]]:
     try:
         providers = await database.run_aside(audits.providers_with_lists)
         return await settle_all(), [await audits.audit(provider) for provider in providers]

@@ -3,41 +3,38 @@
 import asyncio
 from collections import Counter
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 from uuid import UUID, uuid4
 
 from chatsite.accounts.identity import Caller
 from chatsite.chat import limits
 
 if TYPE_CHECKING:
-    from chatsite.chat.reply import Reply
-
-
-class Socket(Protocol):
-    """What our Daphne subclass offers beside ASGI's send, so that a delta needs no task to carry it."""
-
-    def send_text(self, payload: bytes, /) -> None: ...
-
-    def close(self, code: int, /) -> None: ...
+    from chatsite.live.reply import Reply
 
 
 class Tab:
     """One socket, and what it listens to."""
 
-    __slots__ = ("caller", "id", "is_open", "language", "replies", "showing", "socket", "stopping")
+    __slots__ = ("caller", "id", "is_open", "language", "outbox", "replies", "showing", "stopping")
 
-    def __init__(self, socket: Socket, caller: Caller, language: str) -> None:
+    def __init__(self, caller: Caller, language: str) -> None:
         self.id = uuid4().hex
         self.caller = caller
         self.language = language
-        self.socket = socket
+        self.outbox: asyncio.Queue[dict[str, object]] = asyncio.Queue()
+        """ASGI messages for the consumer to send, so that a reply never waits for one of its listeners."""
         self.replies: set[Reply] = set()
         self.showing: UUID | None = None
         self.stopping: asyncio.Task[None] | None = None
         self.is_open = True
 
     def deliver(self, frame: bytes) -> None:
-        self.socket.send_text(frame)
+        if self.is_open:
+            self.outbox.put_nowait({"type": "websocket.send", "text": frame.decode()})
+
+    def close(self, code: int) -> None:
+        self.outbox.put_nowait({"type": "websocket.close", "code": code})
 
 
 class Tabs:

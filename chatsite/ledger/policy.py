@@ -6,7 +6,7 @@ from uuid import uuid4
 from django.conf import settings
 
 from chatsite import rows
-from chatsite.catalog.offers import Offer, load_offers
+from chatsite.catalog.available import AvailableModel, available_models
 from chatsite.catalog.rates import Rates
 from chatsite.config import Access
 from chatsite.ledger.appraisal import with_margin
@@ -21,35 +21,37 @@ GUEST_SITE_BUDGETS = {
 
 
 @dataclass(frozen=True)
-class Terms:
+class SpendingPolicy:
     revision: str
     is_paused: bool
-    offers: list[Offer]
+    models: list[AvailableModel]
     budgets: list[Budget]
     fallback: Rates
 
-    def offer(self, model_id: int | None) -> Offer | None:
+    def model(self, model_id: int | None) -> AvailableModel | None:
         """That model if it can answer now; with no id, the default."""
-        ready = (offer for offer in self.offers if offer.preparation is None)
-        return next((offer for offer in ready if model_id in (None, offer.id)), None)
+        ready = (model for model in self.models if model.preparation is None)
+        return next((model for model in ready if model_id in (None, model.id)), None)
 
-    def rates_to_hold(self, offer: Offer) -> Rates:
-        return with_margin(offer.rates) if offer.rates else self.fallback
-
-
-_cached: Terms | None = None
+    def rates_to_hold(self, model: AvailableModel) -> Rates:
+        return with_margin(model.rates) if model.rates else self.fallback
 
 
-def current_terms(*, lock: bool = False) -> Terms:
+_cached: SpendingPolicy | None = None
+
+
+def current_policy(*, lock: bool = False) -> SpendingPolicy:
     """With `lock`, no other transaction can hold money until this one ends."""
     global _cached
     while (controls := rows.first(Controls, lock=lock, id=1)) is None:
         note_change()
-    terms = _cached
-    if terms is None or not controls.revision or terms.revision != controls.revision:
+    policy = _cached
+    if policy is None or not controls.revision or policy.revision != controls.revision:
         fallback = Rates("fallback", controls.fallback_input, controls.fallback_output)
-        terms = _cached = Terms(controls.revision, controls.is_paused, load_offers(), _budgets(), fallback)
-    return terms
+        policy = _cached = SpendingPolicy(
+            controls.revision, controls.is_paused, available_models(), _budgets(), fallback
+        )
+    return policy
 
 
 def note_change(**_: object) -> None:

@@ -3,7 +3,7 @@ import hashlib
 
 import pytest
 
-from chatsite.chat.pacing import LONGEST_PAUSE, SHORTEST_PAUSE, Pacer
+from chatsite.metering.pacing import LONGEST_PAUSE, SHORTEST_PAUSE, Pacer
 
 
 def pause_after(*samples):

@@ -6,10 +6,10 @@ from typing import Any
 from uuid import UUID
 
 from chatsite.accounts.signals import access_changed
-from chatsite.chat.frames import Frame
-from chatsite.chat.hub import hub
 from chatsite.chat.signals import chat_changed
 from chatsite.ledger.signals import stop_requested
+from chatsite.live.frames import Frame
+from chatsite.live.hub import hub
 
 
 async def run_hub() -> None:

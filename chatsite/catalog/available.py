@@ -11,7 +11,7 @@ from chatsite.upstream.endpoint import Endpoint
 
 
 @dataclass(frozen=True)
-class Offer:
+class AvailableModel:
     id: int
     name: str
     label: str
@@ -26,16 +26,16 @@ class Offer:
     preparation: dict[str, Any] | None
 
 
-def load_offers() -> list[Offer]:
+def available_models() -> list[AvailableModel]:
     """The default model comes first."""
     enabled = Model.objects.filter(is_enabled=True, provider__is_enabled=True)
     rows = enabled.select_related("provider").prefetch_related("prices").order_by("-is_default", "id")
-    return [_offer(model) for model in rows]
+    return [_available(model) for model in rows]
 
 
-def _offer(model: Model) -> Offer:
+def _available(model: Model) -> AvailableModel:
     site_cap = settings.CHATSITE.max_output_tokens
-    return Offer(
+    return AvailableModel(
         id=model.pk,
         name=model.name,
         label=str(model),

@@ -12,13 +12,13 @@ from django.db import Error
 from django.utils import translation
 
 from chatsite import database
-from chatsite.chat.frames import Frame, encode
 from chatsite.chat.models import Turn
-from chatsite.chat.peers import EVERYONE, Message, Peers
-from chatsite.chat.reply import Reply
 from chatsite.chat.summaries import end_frame
-from chatsite.chat.tabs import Tab
 from chatsite.ledger.models import Status
+from chatsite.live.frames import Frame, encode
+from chatsite.live.peers import EVERYONE, Message, Peers
+from chatsite.live.reply import Reply
+from chatsite.live.tabs import Tab
 
 RENEW_SECONDS = 1.0
 _LEASE_SECONDS = 4.0

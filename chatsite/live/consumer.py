@@ -1,12 +1,13 @@
 """The socket: turns frames into calls on the hub."""
 
+import asyncio
+import logging
 from typing import Any
 
 from channels.consumer import get_handler_name
 from channels.exceptions import StopConsumer
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.conf import settings
-from django.core.exceptions import ImproperlyConfigured
 from django.db import Error
 from django.utils import translation
 from django.utils.translation import gettext as _
@@ -14,12 +15,15 @@ from django.utils.translation import gettext as _
 from chatsite import database
 from chatsite.accounts.handshake import request_of
 from chatsite.accounts.identity import Caller, identify
-from chatsite.chat import frames, limits
-from chatsite.chat.frames import Frame, Refusal
-from chatsite.chat.hub import hub
+from chatsite.chat import limits
 from chatsite.chat.opening import signed_out
-from chatsite.chat.tabs import Socket, Tab
 from chatsite.config import Access
+from chatsite.live import frames
+from chatsite.live.frames import Frame, Refusal
+from chatsite.live.hub import hub
+from chatsite.live.tabs import Tab
+
+logger = logging.getLogger(__name__)
 
 # A closed tab, a reload or a navigation. Any other code is a drop, from which the page may return.
 _CLEAN_CLOSES = (None, 1000, 1001, 1005)
@@ -44,13 +48,14 @@ class ChatConsumer(AsyncWebsocketConsumer):
         finally:
             if self._tab:
                 hub.leave(self._tab, may_return=True)
+                self._sending.cancel()
 
     async def dispatch(self, message: Any) -> None:
         """Channels' own first waits for a thread that every socket shares, which would delay a Stop."""
         await getattr(self, get_handler_name(message))(message)
 
     async def connect(self) -> None:
-        socket, request = _socket_of(self.scope), request_of(self.scope)
+        request = request_of(self.scope)
         language = translation.get_language_from_request(request)
         translation.activate(language)
         await self.accept()
@@ -58,13 +63,14 @@ class ChatConsumer(AsyncWebsocketConsumer):
             has_sign_in = settings.SESSION_COOKIE_NAME in request.COOKIES
             caller = _admitted(await database.run(identify, request) if has_sign_in else identify(request))
         except Refusal as refusal:
-            socket.send_text(refusal.frame())
+            await self.send(refusal.frame().decode())
             await self.close(_REFUSED)
             return
         except Error:
             await self.close(_UNAVAILABLE)
             return
-        self._tab, self._rate = Tab(socket, caller, language), limits.FrameRate()
+        self._tab, self._rate = Tab(caller, language), limits.FrameRate()
+        self._sending = asyncio.create_task(_keep_sending(self._tab, self.base_send))
         hub.tabs.add(self._tab)
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
@@ -74,7 +80,7 @@ class ChatConsumer(AsyncWebsocketConsumer):
         if not self._rate.allows(len(text_data or bytes_data or "")):
             message = _("Too many frames: the limit is %(limit)s a second.")
             tab.deliver(Refusal("too_fast", message % {"limit": limits.FRAMES_PER_SECOND}).frame())
-            tab.socket.close(_TOO_FAST)
+            tab.close(_TOO_FAST)
             hub.leave(tab, may_return=False)
             return
         frame: Frame = {}
@@ -83,6 +89,8 @@ class ChatConsumer(AsyncWebsocketConsumer):
             _obey(tab, frame)
         except Refusal as refusal:
             tab.deliver(refusal.frame(frames.echo(frame, "chat"), frames.echo(frame, "id")))
+        # A burst of frames with long answers must not pile up here, out of the server's sight.
+        await tab.outbox.join()
 
     async def websocket_disconnect(self, message: Any) -> None:
         if self._tab:
@@ -90,11 +98,14 @@ class ChatConsumer(AsyncWebsocketConsumer):
         raise StopConsumer
 
 
-def _socket_of(scope: Any) -> Socket:
-    socket: Socket | None = scope.get("extensions", {}).get("chatsite.socket")
-    if socket is None:
-        raise ImproperlyConfigured("Start the site with `chatsite serve`, which also runs the ledger's jobs.")
-    return socket
+async def _keep_sending(tab: Tab, send: Any) -> None:
+    while True:
+        try:
+            await send(await tab.outbox.get())
+        except Exception as error:
+            # Daphne raises while a socket is closing. The disconnect message follows.
+            logger.debug("A frame was not sent: %r", error)
+        tab.outbox.task_done()
 
 
 def _admitted(caller: Caller | None) -> Caller:

@@ -14,23 +14,19 @@ from chatsite import database
 from chatsite.accounts.identity import Caller
 from chatsite.catalog.startup import apply_first_provider
 from chatsite.chat import closing
-from chatsite.chat import hub as hub_module
-from chatsite.chat.frames import Order, Refusal
-from chatsite.chat.hub import Hub
 from chatsite.chat.models import Turn
-from chatsite.chat.tabs import Tab
 from chatsite.config import FirstProvider
 from chatsite.ledger.models import Charge, Spend
+from chatsite.live import hub as hub_module
+from chatsite.live.frames import NewTurn, Refusal
+from chatsite.live.hub import Hub
+from chatsite.live.tabs import Tab
 from chatsite.upstream.endpoint import Endpoint
 from chatsite.upstream.profiles import PROFILES
 from tests.upstream.conftest import authority, fresh_client, maybe_tls, tls  # noqa: F401
 from tests.upstream.fake_provider import DONE, HANG, FakeProvider, answer, delta, error, finish, stream, usage
 
 pytestmark = pytest.mark.django_db(transaction=True)
-
-
-class Recorder(asyncio.Queue):
-    send_text = asyncio.Queue.put_nowait
 
 
 async def hub_on(provider):
@@ -41,14 +37,14 @@ async def hub_on(provider):
 
 def send(hub, chat=None, tab=None):
     if not tab:
-        hub.tabs.add(tab := Tab(Recorder(), Caller("guest"), "en"))
-    order = Order(chat or uuid.uuid4(), uuid.uuid4(), "Hi")
+        hub.tabs.add(tab := Tab(Caller("guest"), "en"))
+    order = NewTurn(chat or uuid.uuid4(), uuid.uuid4(), "Hi")
     hub.send(tab, order)
     return tab, order.chat
 
 
 async def next_frame(tab, *kinds):
-    while (frame := json.loads(await tab.socket.get()))["type"] not in kinds:
+    while (frame := json.loads((await tab.outbox.get())["text"]))["type"] not in kinds:
         pass
     return frame
 

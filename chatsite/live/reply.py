@@ -10,14 +10,14 @@ from django.conf import settings
 from django.utils import translation
 
 from chatsite.chat import context, notices
-from chatsite.chat.audience import Audience, Listener
-from chatsite.chat.frames import Frame, encode
 from chatsite.chat.models import Turn
 from chatsite.chat.opening import Opened
-from chatsite.chat.transcript import Transcript
 from chatsite.ledger.appraisal import cost_so_far
-from chatsite.ledger.charges import Report
+from chatsite.ledger.charges import CallResult
 from chatsite.ledger.models import Interruption, Status
+from chatsite.live.audience import Audience, Listener
+from chatsite.live.frames import Frame, encode
+from chatsite.metering.output import Output
 from chatsite.money import dollars
 from chatsite.upstream.call import Call
 from chatsite.upstream.endpoint import Request
@@ -32,7 +32,7 @@ class Reply:
     """Exists from the `send` frame on, so that a Stop during the opening transaction is not missed."""
 
     opened: Opened
-    transcript: Transcript
+    transcript: Output
 
     def __init__(self, chat: UUID, id: UUID, visitor_key: str, language: str, sender: Listener) -> None:
         self.chat, self.id, self.visitor_key, self.language = chat, id, visitor_key, language
@@ -59,7 +59,7 @@ class Reply:
 
     def begin(self, opened: Opened) -> None:
         self.opened = opened
-        self.transcript = Transcript(opened.offer.calibration)
+        self.transcript = Output(opened.model.calibration)
         self.audience.tell(encode(self._start_frame()))
 
     def admit(self, listener: Listener) -> None:
@@ -71,7 +71,7 @@ class Reply:
                 piece = text[start : start + _CATCH_UP_CHARACTERS]
                 listener.deliver(encode({"type": kind, "chat": self._chat_text, "text": piece}))
 
-    async def run(self, pause: Callable[[], float], on_identified: Callable[["Reply"], None]) -> Report:
+    async def run(self, pause: Callable[[], float], on_identified: Callable[["Reply"], None]) -> CallResult:
         """Returns once the upstream socket is closed. Only the inner task is ever cancelled."""
         self._on_identified = on_identified
         if not self.is_ending:
@@ -98,12 +98,12 @@ class Reply:
         self._tell_waiting(notices.SLOW_SAVE, None)
 
     async def _ask(self, pause: Callable[[], float]) -> None:
-        offer, turn = self.opened.offer, self.opened.turn
+        model, turn = self.opened.model, self.opened.turn
         messages, deadline = self.opened.context.messages, settings.CHATSITE.stream_deadline
         cap, turn.context_digest = self.opened.charge.output_cap, self.opened.context.digest
         while True:
-            request = Request(offer.name, messages, cap)
-            call = Call(offer.endpoint, request, self._relay, deadline=deadline, pause=pause)
+            request = Request(model.name, messages, cap)
+            call = Call(model.endpoint, request, self._relay, deadline=deadline, pause=pause)
             self.outcome = call.outcome
             await call.run()
             # Our count of the context is an estimate; when the provider's is higher, its refusal is free.
@@ -151,7 +151,7 @@ class Reply:
         return None if cost is None else dollars(cost, approximate=True)
 
     def _start_frame(self) -> Frame:
-        turn, offer = self.opened.turn, self.opened.offer
+        turn, model = self.opened.turn, self.opened.model
         return {
             "type": "start",
             "chat": self.chat,
@@ -159,8 +159,8 @@ class Reply:
             "parent": turn.parent,
             "prompt": turn.prompt,
             "answer": turn.answer[: turn.inherited],
-            "model": offer.label,
-            "pretend": offer.pretend,
+            "model": model.label,
+            "pretend": model.pretend,
             "trimmed": turn.trimmed,
             "lowered_cap": self.opened.charge.output_cap if turn.was_capped else None,
             "seq": self.seq,
@@ -175,14 +175,14 @@ class Reply:
         elif outcome.refused:
             turn.flag = Turn.Flag.REFUSED
 
-    def _report(self) -> Report:
+    def _report(self) -> CallResult:
         outcome, transcript = self.outcome, self.transcript
         # A stream that ended by itself keeps that ending, even if a Stop raced its last frame.
         if outcome.ending:
             status, cause = Status(outcome.ending), outcome.failure.cause.value if outcome.failure else ""
         else:
             status, cause = self._stopped_as or (Status.FAILED, Interruption.CRASH)
-        return Report(
+        return CallResult(
             status,
             cause,
             outcome,
