@@ -53,6 +53,7 @@ class Config:
     local_model: str
     max_output_tokens: int
     stream_deadline: int
+    stream_silence: int
     grace_seconds: int
     shutdown_seconds: int
     max_streams: int
@@ -84,7 +85,8 @@ def parse(texts: Mapping[str, str]) -> Config:
         provider=_first_provider(values),
         local_model=values.get("CHATSITE_LOCAL_MODEL", ""),
         max_output_tokens=values.get("CHATSITE_MAX_OUTPUT_TOKENS", default_cap),
-        stream_deadline=values.get("CHATSITE_STREAM_DEADLINE", 300),
+        stream_deadline=values.get("CHATSITE_STREAM_DEADLINE", 4 * 3600),
+        stream_silence=values.get("CHATSITE_STREAM_DEADLINE", 300),
         grace_seconds=values.get("CHATSITE_GRACE_SECONDS", 10),
         shutdown_seconds=values.get("CHATSITE_SHUTDOWN_SECONDS", 3),
         max_streams=values.get("CHATSITE_MAX_STREAMS", 1000),

@@ -19,6 +19,7 @@ OUTAGES = (OperationalError, InterfaceError)
 _POOLED = "pool" in settings.DATABASES["default"]["OPTIONS"]
 # SQLite has one writer: a second thread would only sleep on its lock.
 _reply_threads = ThreadPoolExecutor(4 if _POOLED else 1, "replies")
+_reading_threads = ThreadPoolExecutor(2, "reading")
 _background_threads = ThreadPoolExecutor(2, "background")
 
 
@@ -40,6 +41,11 @@ def _call(work: Callable[[], Result], language: str) -> Result:
 async def run(work: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
     """For the short transactions that a reply waits on."""
     return await _on(_reply_threads, partial(work, *arguments))
+
+
+async def read(work: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
+    """For what a reply waits to read, so that a long chat holds up nobody's transaction."""
+    return await _on(_reading_threads, partial(work, *arguments))
 
 
 async def run_aside(work: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:

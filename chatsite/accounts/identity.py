@@ -19,7 +19,6 @@ from django.utils import timezone
 from django.utils.cache import add_never_cache_headers
 from django.utils.crypto import salted_hmac
 
-from chatsite import rows
 from chatsite.accounts.addresses import subscriber_of
 from chatsite.accounts.models import Visitor, digest
 from chatsite.config import Access
@@ -42,11 +41,8 @@ class Caller:
     password_hash: str = field(default="", repr=False)
 
     def is_current(self) -> bool:
-        """False once the sign-in behind this caller has ended. Every send asks, so it avoids the ORM."""
-        return self.user_id is None or (
-            rows.exists(Session, session_key=self.session_key, expire_date__gte=timezone.now())
-            and rows.exists(User, id=self.user_id, is_active=True, password=self.password_hash)
-        )
+        """False once the sign-in behind this caller has ended."""
+        return self.user_id is None or not _outdated([self])
 
     def find_visitor(self) -> Visitor | None:
         return Visitor.objects.filter(key=self.key).first()
@@ -60,8 +56,10 @@ _signed_in: WeakValueDictionary[int, Caller] = WeakValueDictionary()
 
 
 def outdated_callers() -> list[Caller]:
-    """`Caller.is_current`, asked of all that are held in two queries."""
-    callers = [caller for held in _signed_in.valuerefs() if (caller := held())]
+    return _outdated([caller for held in _signed_in.valuerefs() if (caller := held())])
+
+
+def _outdated(callers: list[Caller]) -> list[Caller]:
     sessions = Session.objects.filter(
         pk__in={caller.session_key for caller in callers}, expire_date__gte=timezone.now()
     )

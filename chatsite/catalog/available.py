@@ -15,6 +15,7 @@ class AvailableModel:
     id: int
     name: str
     label: str
+    provider_id: int
     provider_name: str
     endpoint: Endpoint
     rates: Rates | None
@@ -39,6 +40,7 @@ def _available(model: Model) -> AvailableModel:
         id=model.pk,
         name=model.name,
         label=str(model),
+        provider_id=model.provider_id,
         provider_name=model.provider.name,
         endpoint=model.provider.endpoint(),
         rates=model.rates(),

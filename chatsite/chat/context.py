@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from uuid import UUID
 
-from chatsite import rows
 from chatsite.catalog.available import AvailableModel
 from chatsite.chat.models import Turn
 from chatsite.ledger import tokens
-from chatsite.ledger.charges import FEWEST_OUTPUT_TOKENS, Prompt
+from chatsite.metering.holds import FEWEST_OUTPUT_TOKENS, PromptSize
 from chatsite.upstream.endpoint import Message
 
 ASSUMED_WINDOW = 128_000
@@ -28,6 +27,7 @@ class Exchange(NamedTuple):
     parent: UUID | None
     prompt: str
     answer: str
+    status: str
     flag: str
     context_digest: str
     context_tokens: int | None
@@ -40,14 +40,16 @@ class DoesNotFit(Exception):
 @dataclass(frozen=True, slots=True)
 class Context:
     messages: list[Message]
-    prompt: Prompt
+    size: PromptSize
     output_cap: int
     trimmed: int
     digest: str
 
 
 def exchanges_of(chat_id: UUID) -> dict[UUID, Exchange]:
-    return {row[0]: Exchange(*row) for row in rows.values(Turn, Exchange._fields, chat=chat_id)}
+    return {
+        row[0]: Exchange(*row) for row in Turn.objects.filter(chat=chat_id).values_list(*Exchange._fields)
+    }
 
 
 def branch(exchanges: dict[UUID, Exchange], last: UUID | None) -> list[Exchange]:
@@ -60,9 +62,10 @@ def branch(exchanges: dict[UUID, Exchange], last: UUID | None) -> list[Exchange]
 
 
 def build(
-    model: AvailableModel, system: str, history: list[Exchange], prompt: str, begun: str, cap: int
+    model: AvailableModel, system: str, history: list[Exchange], prompt: str, begun: str, cap: int | None
 ) -> Context:
-    """`begun` is the part of the answer to continue, if any."""
+    """`begun` is the part of the answer to continue, if any, and `cap` the visitor's own limit."""
+    cap = min(model.output_cap, cap or model.output_cap)
     window = model.context_window or ASSUMED_WINDOW
     newest = [(prompt, begun), (CONTINUE_PROMPT, "")] if begun.strip() else [(prompt, "")]
     sizes = [tokens.measure(system + "".join(text for pair in newest for text in pair))]
@@ -85,7 +88,7 @@ def build(
     messages = [Message("system", system)] if system.strip() else []
     messages += _alternating([*((each.prompt, each.answer) for each in kept), *newest])
     most_tokens, digest = _bound(model, messages, kept[-1] if kept else None)
-    return Context(messages, Prompt(tokens.add(sizes), len(messages), most_tokens), cap, trimmed, digest)
+    return Context(messages, PromptSize(tokens.add(sizes), len(messages), most_tokens), cap, trimmed, digest)
 
 
 def halved(messages: list[Message]) -> list[Message] | None:
@@ -121,4 +124,4 @@ def _bound(model: AvailableModel, messages: list[Message], previous: Exchange | 
         is_previous_context = number == len(messages) - 2 and previous is not None
         if is_previous_context and previous and previous.context_digest == digest.hexdigest()[:32]:
             most_tokens = previous.context_tokens or most_tokens
-    return most_tokens + model.endpoint.profile.hidden_prompt_tokens, digest.hexdigest()[:32]
+    return most_tokens, digest.hexdigest()[:32]

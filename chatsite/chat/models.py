@@ -3,7 +3,7 @@ from django.utils import timezone
 
 from chatsite.accounts.models import Visitor
 from chatsite.catalog.models import Model
-from chatsite.ledger.models import Charge, ChatSession
+from chatsite.ledger.models import Charge, ChatSession, Status
 
 TITLE_LENGTH = 100
 
@@ -45,7 +45,13 @@ class Turn(models.Model):
     chat = models.ForeignKey(Chat, models.CASCADE, related_name="turns")
     # The key of the turn before it.
     parent = models.UUIDField(null=True)
-    charge = models.OneToOneField(Charge, models.PROTECT, related_name="turn")
+    # Empty for a turn that this site did not pay for, whose time and parameters may be unknown too.
+    charge = models.OneToOneField(Charge, models.PROTECT, null=True, related_name="turn")
+    created_at = models.DateTimeField(null=True)
+    status = models.CharField(max_length=12, choices=Status, default=Status.COMPLETE)
+    model_name = models.CharField(max_length=200, blank=True)
+    # What the model was asked with, such as `max_output_tokens`.
+    parameters = models.JSONField(null=True)
     prompt = models.TextField()
     answer = models.TextField(blank=True)
     # How many characters of the answer came from the sibling that this turn continues.
@@ -60,11 +66,13 @@ class Turn(models.Model):
     # The provider's count of the context with this digest, which tightens the next turn's hold.
     context_digest = models.CharField(max_length=32, blank=True)
     context_tokens = models.IntegerField(null=True)
-    # Set by the closing write, so that a late checkpoint cannot undo it.
-    is_written = models.BooleanField(default=False)
 
     class Meta:
         default_permissions = ()
 
     def __str__(self) -> str:
         return f"Turn {self.key}"
+
+    @property
+    def lowered_cap(self) -> int | None:
+        return self.parameters["max_output_tokens"] if self.was_capped and self.parameters else None

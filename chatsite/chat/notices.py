@@ -29,6 +29,8 @@ CAUSES = {
     Interruption.PAUSED: gettext_lazy("Stopped because the operator paused all spending."),
     Interruption.BLOCKED: gettext_lazy("Stopped because you were blocked."),
     Interruption.DELETED: gettext_lazy("Stopped because the chat was deleted."),
+    Interruption.DISCONNECTED: gettext_lazy("Stopped because the connection was lost."),
+    Interruption.SIGNED_OUT: gettext_lazy("Stopped because your sign-in or password changed."),
     Interruption.SHUTDOWN: gettext_lazy("The server shut down before the reply finished."),
     Interruption.CRASH: gettext_lazy("The server failed before the reply finished."),
 }
@@ -53,11 +55,11 @@ _BUDGET_NAMES = {
 }
 
 
-def ending(turn: Turn, charge: Charge) -> str:
+def ending(turn: Turn, charge: Charge | None) -> str:
     """Empty for a reply that simply finished."""
-    if charge.status == Status.TRUNCATED and turn.was_capped:
+    if turn.status == Status.TRUNCATED and turn.was_capped:
         return _("Cut short to stay within the budget.")
-    return str(CAUSES.get(charge.cause) or _OTHER_ENDINGS.get(turn.flag or charge.status) or "")
+    return str((charge and CAUSES.get(charge.cause)) or _OTHER_ENDINGS.get(turn.flag or turn.status) or "")
 
 
 def budget_name(budget: Budget) -> str:

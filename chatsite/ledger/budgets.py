@@ -10,8 +10,8 @@ from django.db import connection
 from django.db.models import BigIntegerField, CharField, F, Sum, Value
 from django.db.models.functions import Cast, Concat
 
-from chatsite import rows
 from chatsite.accounts.models import Visitor
+from chatsite.ledger import rows
 from chatsite.ledger.models import Budget, Charge, Spend
 
 WARNING_PERCENT = 80

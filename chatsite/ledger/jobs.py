@@ -13,18 +13,11 @@ from chatsite.ledger.budgets import forget_some_spend
 from chatsite.ledger.models import BudgetAlert
 from chatsite.ledger.policy import current_policy
 from chatsite.ledger.reconciliation import settle_due
-from chatsite.metering.heartbeat import BEAT_SECONDS, WORKER_ID, Heartbeat
 
 # Long enough for a send that waits on SQLite's lock to get it.
 _BREATH_SECONDS = 0.1
 _LEISURELY_SECONDS = 2.0
 _LONGEST_PERIOD = timedelta(days=32)
-
-_heartbeat = Heartbeat(WORKER_ID)
-
-
-async def beat() -> None:
-    await database.run(_heartbeat.beat)
 
 
 class Pricing:
@@ -71,7 +64,6 @@ async def forget_old_sums() -> None:
 
 
 JOBS = [
-    (beat, BEAT_SECONDS),
     (Pricing().keep_up, 0.25),
     (settle_due, 1.0),
     (raise_alerts, 2.0),

@@ -39,6 +39,8 @@ class Interruption(models.TextChoices):
     PAUSED = "paused"
     BLOCKED = "blocked"
     DELETED = "deleted"
+    DISCONNECTED = "disconnected"
+    SIGNED_OUT = "signed_out"
     SHUTDOWN = "shutdown"
     CRASH = "crash"
 
@@ -81,7 +83,7 @@ class ChatSession(models.Model):
 
 
 class Charge(models.Model):
-    """One attempt at a reply. Change it only through `charges.revising`, which keeps budgets in step."""
+    """One paid call. Change it only through `charges.revising`, which keeps budgets in step."""
 
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
     # The site's date when it opened: the day whose budgets it counts against.
@@ -90,6 +92,10 @@ class Charge(models.Model):
     visitor = models.ForeignKey(Visitor, models.PROTECT, related_name="charges", db_index=False)
     address = models.CharField(max_length=20, blank=True)
     model = models.ForeignKey(Model, models.SET_NULL, null=True, related_name="charges")
+    # The id stays when the provider is deleted, and tells apart two providers of one name.
+    provider = models.ForeignKey(
+        Provider, models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="charges"
+    )
     provider_name = models.CharField("provider", max_length=100)
     model_name = models.CharField("model", max_length=200)
     resolved_model = models.TextField(blank=True)
@@ -155,11 +161,6 @@ class Charge(models.Model):
     is_rolled_up = models.BooleanField(default=False)
 
     class Meta:
-        constraints = [
-            models.UniqueConstraint(
-                fields=["session"], condition=Q(status="streaming"), name="one_running_reply_per_session"
-            )
-        ]
         indexes = [
             models.Index(fields=["visitor", "created_at"], name="charge_by_visitor"),
             models.Index(fields=["worker"], condition=Q(status="streaming"), name="charge_running"),

@@ -5,10 +5,10 @@ from uuid import uuid4
 
 from django.conf import settings
 
-from chatsite import rows
 from chatsite.catalog.available import AvailableModel, available_models
 from chatsite.catalog.rates import Rates
 from chatsite.config import Access
+from chatsite.ledger import rows
 from chatsite.ledger.appraisal import with_margin
 from chatsite.ledger.models import Budget, Controls
 from chatsite.money import parse_amount

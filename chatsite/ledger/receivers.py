@@ -34,6 +34,8 @@ def stop_all_when_paused(instance: Controls, **_: object) -> None:
 @receiver(post_save, sender=Visitor)
 def stop_blocked_visitor(instance: Visitor, **_: object) -> None:
     if instance.is_blocked:
+        # Makes a send that was admitted a moment ago check again.
+        note_change()
         request_stop(instance.charges.all(), Interruption.BLOCKED)
 
 

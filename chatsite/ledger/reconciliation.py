@@ -12,7 +12,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from chatsite import database
-from chatsite.catalog.models import Model
+from chatsite.catalog.models import Provider
 from chatsite.ledger.appraisal import appraise, usage_of
 from chatsite.ledger.charges import revising
 from chatsite.ledger.models import Charge, Lookup
@@ -90,10 +90,10 @@ def _claim_due() -> list[_Question]:
 
 
 def _questions(charges: QuerySet[Charge]) -> list[_Question]:
-    found = list(charges.values_list("id", "generation_id", "lookup_attempts", "model_id"))
-    models = Model.objects.filter(pk__in={model_id for *_, model_id in found}).select_related("provider")
-    endpoints = {model.pk: model.provider.endpoint() for model in models}
-    return [_Question(id, name, attempts, endpoints.get(model_id)) for id, name, attempts, model_id in found]
+    found = list(charges.values_list("id", "generation_id", "lookup_attempts", "provider_id"))
+    providers = Provider.objects.filter(pk__in={provider_id for *_, provider_id in found})
+    endpoints = {provider.pk: provider.endpoint() for provider in providers}
+    return [_Question(id, name, attempts, endpoints.get(provider)) for id, name, attempts, provider in found]
 
 
 async def _ask(question: _Question, *, counts: bool) -> tuple[LookupResult, str]:
@@ -103,7 +103,7 @@ async def _ask(question: _Question, *, counts: bool) -> tuple[LookupResult, str]
     result = LookupResult.FAILED
     try:
         if not (question.endpoint and question.endpoint.profile.lookup):
-            note = "Its model was deleted, or its provider is no longer set up for lookups."
+            note = "Its provider was deleted, or is no longer set up for lookups."
         elif usage := await look_up(question.endpoint, question.generation_id):
             await database.run_aside(settle, question.charge_id, usage)
             return LookupResult.SETTLED, ""

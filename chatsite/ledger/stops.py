@@ -9,9 +9,8 @@ from chatsite.ledger.signals import stop_requested
 
 def request_stop(charges: QuerySet[Charge], reason: Interruption) -> int:
     """The signal acts at once. The stored request is read within a second, so it works without Redis."""
-    running = dict(charges.filter(status=Status.STREAMING).values_list("id", "session_id"))
+    running = list(charges.filter(status=Status.STREAMING).values_list("id", flat=True))
     if running:
         Charge.objects.filter(pk__in=running).update(stop_request=reason)
-        chats = list(running.values())
-        transaction.on_commit(lambda: stop_requested.send(Charge, chats=chats, reason=reason))
+        transaction.on_commit(lambda: stop_requested.send(Charge, charge_ids=running, reason=reason))
     return len(running)

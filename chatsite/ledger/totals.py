@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.utils.translation import gettext as _
 
-from chatsite import rows
+from chatsite.ledger import rows
 from chatsite.ledger.models import Basis, Charge, Status
 from chatsite.money import dollars, rounded
 from chatsite.upstream.events import USD

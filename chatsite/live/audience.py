@@ -6,6 +6,8 @@ from typing import Protocol
 
 from django.conf import settings
 
+from chatsite.ledger.models import Interruption
+
 
 class Listener(Protocol):
     def deliver(self, frame: bytes) -> None: ...
@@ -14,7 +16,7 @@ class Listener(Protocol):
 class Audience:
     __slots__ = ("_grace", "_on_empty", "listeners")
 
-    def __init__(self, first: Listener, on_empty: Callable[[], None]) -> None:
+    def __init__(self, first: Listener, on_empty: Callable[[str], None]) -> None:
         self.listeners = {first}
         self._on_empty = on_empty
         self._grace: asyncio.TimerHandle | None = None
@@ -25,26 +27,21 @@ class Audience:
 
     def join(self, listener: Listener) -> None:
         self.listeners.add(listener)
-        self._end_grace()
+        self.end_grace()
 
-    def leave(self, listener: Listener, *, may_return: bool) -> None:
-        """A listener whose connection dropped has the grace period to come back."""
+    def leave(self, listener: Listener, cause: str) -> None:
+        """The cause is empty for a closed page. A listener whose connection dropped may come back."""
         if listener not in self.listeners:
             return
         self.listeners.remove(listener)
-        if may_return:
-            self._end_grace()
+        if cause == Interruption.DISCONNECTED:
+            self.end_grace()
             seconds = settings.CHATSITE.grace_seconds
             self._grace = asyncio.get_running_loop().call_later(seconds, self._check_after_grace)
         elif not self.listeners and not self._grace:
-            self._on_empty()
+            self._on_empty(cause)
 
-    def dismiss(self) -> None:
-        """Lets go of the ended reply, so that it is freed without the garbage collector."""
-        self._end_grace()
-        self._on_empty = lambda: None
-
-    def _end_grace(self) -> None:
+    def end_grace(self) -> None:
         if self._grace:
             self._grace.cancel()
             self._grace = None
@@ -52,4 +49,4 @@ class Audience:
     def _check_after_grace(self) -> None:
         self._grace = None
         if not self.listeners:
-            self._on_empty()
+            self._on_empty(Interruption.DISCONNECTED)

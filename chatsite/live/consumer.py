@@ -16,10 +16,11 @@ from chatsite import database
 from chatsite.accounts.handshake import request_of
 from chatsite.accounts.identity import Caller, identify
 from chatsite.chat import limits
-from chatsite.chat.opening import signed_out
+from chatsite.chat.refusals import Refusal, signed_out
 from chatsite.config import Access
+from chatsite.ledger.models import Interruption
 from chatsite.live import frames
-from chatsite.live.frames import Frame, Refusal
+from chatsite.live.frames import Frame
 from chatsite.live.hub import hub
 from chatsite.live.tabs import Tab
 
@@ -47,7 +48,7 @@ class ChatConsumer(AsyncWebsocketConsumer):
             pass
         finally:
             if self._tab:
-                hub.leave(self._tab, may_return=True)
+                hub.listening.leave(self._tab, Interruption.DISCONNECTED)
                 self._sending.cancel()
 
     async def dispatch(self, message: Any) -> None:
@@ -61,9 +62,9 @@ class ChatConsumer(AsyncWebsocketConsumer):
         await self.accept()
         try:
             has_sign_in = settings.SESSION_COOKIE_NAME in request.COOKIES
-            caller = _admitted(await database.run(identify, request) if has_sign_in else identify(request))
+            caller = _admitted(await database.read(identify, request) if has_sign_in else identify(request))
         except Refusal as refusal:
-            await self.send(refusal.frame().decode())
+            await self.send(frames.error(refusal).decode())
             await self.close(_REFUSED)
             return
         except Error:
@@ -79,22 +80,22 @@ class ChatConsumer(AsyncWebsocketConsumer):
             return
         if not self._rate.allows(len(text_data or bytes_data or "")):
             message = _("Too many frames: the limit is %(limit)s a second.")
-            tab.deliver(Refusal("too_fast", message % {"limit": limits.FRAMES_PER_SECOND}).frame())
+            tab.deliver(frames.error(Refusal("too_fast", message % {"limit": limits.FRAMES_PER_SECOND})))
             tab.close(_TOO_FAST)
-            hub.leave(tab, may_return=False)
+            hub.listening.leave(tab, "")
             return
         frame: Frame = {}
         try:
             frame = frames.decode(text_data)
             _obey(tab, frame)
         except Refusal as refusal:
-            tab.deliver(refusal.frame(frames.echo(frame, "chat"), frames.echo(frame, "id")))
+            tab.deliver(frames.error(refusal, frames.echo(frame, "chat"), frames.echo(frame, "id")))
         # A burst of frames with long answers must not pile up here, out of the server's sight.
         await tab.outbox.join()
 
     async def websocket_disconnect(self, message: Any) -> None:
-        if self._tab:
-            hub.leave(self._tab, may_return=message.get("code") not in _CLEAN_CLOSES)
+        if self._tab and message.get("code") in _CLEAN_CLOSES:
+            hub.listening.leave(self._tab, "")
         raise StopConsumer
 
 
@@ -122,11 +123,11 @@ def _admitted(caller: Caller | None) -> Caller:
 def _obey(tab: Tab, frame: Frame) -> None:
     match frame.get("type"):
         case "send":
-            hub.send(tab, frames.read_order(frame))
+            hub.sending.send(tab, frames.read_new_turn(frame))
         case "stop":
-            hub.stop(tab, frames.read_uuid(frame, "chat"))
+            hub.stop(tab, frames.read_uuid(frame, "chat"), frames.optional_uuid(frame, "id"))
         case "watch":
-            hub.watch(tab, frames.optional_uuid(frame, "chat"))
+            hub.listening.watch(tab, frames.optional_uuid(frame, "chat"))
         case "ping":
             tab.deliver(b'{"type":"pong"}')
         case _:

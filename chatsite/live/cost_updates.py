@@ -6,7 +6,8 @@ from django.utils import timezone, translation
 
 from chatsite import database
 from chatsite.chat.models import Turn
-from chatsite.chat.summaries import cost_frame
+from chatsite.ledger.models import Charge
+from chatsite.live.endings import cost_frame
 from chatsite.live.frames import encode
 from chatsite.live.tabs import Tab, Tabs
 
@@ -33,9 +34,9 @@ class CostUpdates:
         frames = []
         for turn_id, revised_at, visitor_key in rows:
             if visitor_key in pages and (turn_id, revised_at) not in self._told:
-                for turn in Turn.objects.select_related("charge").filter(pk=turn_id):
+                for charge in Charge.objects.select_related("turn").filter(turn=turn_id):
                     for tab in pages[visitor_key]:
                         with translation.override(tab.language):
-                            frames.append((tab, encode(cost_frame(turn, turn.charge))))
+                            frames.append((tab, encode(cost_frame(charge.turn, charge))))
         self._told = {(turn_id, revised_at) for turn_id, revised_at, _ in rows}
         return frames

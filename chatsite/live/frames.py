@@ -1,7 +1,6 @@
 """Reads the page's frames and writes ours. docs/protocol.md describes them."""
 
 import json
-from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
@@ -9,39 +8,19 @@ import orjson
 from django.utils.translation import gettext as _
 
 from chatsite.chat import limits
+from chatsite.chat.planning import NewTurn
+from chatsite.chat.refusals import Refusal
 from chatsite.upstream.text import storable
 
 Frame = dict[str, Any]
 
 
-class Refusal(Exception):
-    """Becomes an `error` frame. Nothing has gone upstream."""
-
-    def __init__(self, code: str, message: str) -> None:
-        super().__init__(message)
-        self.code = code
-
-    def frame(self, chat: object = None, id: object = None) -> bytes:
-        return encode({"type": "error", "code": self.code, "message": str(self), "chat": chat, "id": id})
-
-
-@dataclass(frozen=True, slots=True)
-class NewTurn:
-    """A `send` frame. A choice that is None leaves the chat's own as it is."""
-
-    chat: UUID
-    id: UUID
-    text: str
-    after: UUID | None = None
-    redo: UUID | None = None
-    extend: UUID | None = None
-    model: int | None = None
-    system: str | None = None
-    max_tokens: int | None = None
-
-
 def encode(frame: Frame) -> bytes:
     return orjson.dumps(frame)
+
+
+def error(refusal: Refusal, chat: UUID | None = None, id: UUID | None = None) -> bytes:
+    return encode({"type": "error", "code": refusal.code, "message": str(refusal), "chat": chat, "id": id})
 
 
 def decode(text: str | None) -> Frame:
@@ -60,8 +39,8 @@ def decode(text: str | None) -> Frame:
     return frame
 
 
-def read_order(frame: Frame) -> NewTurn:
-    order = NewTurn(
+def read_new_turn(frame: Frame) -> NewTurn:
+    asked = NewTurn(
         chat=read_uuid(frame, "chat"),
         id=read_uuid(frame, "id"),
         text=_text(frame, "text", limits.MESSAGE_CHARACTERS) or "",
@@ -72,9 +51,9 @@ def read_order(frame: Frame) -> NewTurn:
         system=_text(frame, "system", limits.SYSTEM_PROMPT_CHARACTERS),
         max_tokens=_count(frame, "max_tokens"),
     )
-    if not (order.text.strip() or order.redo or order.extend):
+    if not (asked.text.strip() or asked.redo or asked.extend):
         raise Refusal("empty_message", _("The message is empty."))
-    return order
+    return asked
 
 
 def read_uuid(frame: Frame, field: str) -> UUID:

@@ -22,16 +22,16 @@ _ECHO_SECONDS = 1
 _MISSED_ECHOES = 5
 _LONGEST_QUEUE = 50_000
 
-Message = dict[str, Any]
+PeerMessage = dict[str, Any]
 
 
 class Peers:
     """Does nothing when no layer is configured."""
 
-    def __init__(self, receive: Callable[[str, Message], None]) -> None:
+    def __init__(self, receive: Callable[[str, PeerMessage], None]) -> None:
         self._receive = receive
         self._layer: Any = get_channel_layer()
-        self._outbox: deque[tuple[str, Message]] = deque(maxlen=_LONGEST_QUEUE)
+        self._outbox: deque[tuple[str, PeerMessage]] = deque(maxlen=_LONGEST_QUEUE)
         self._has_mail = asyncio.Event()
         self._sending = asyncio.Lock()
         self.is_failing = False
@@ -95,7 +95,7 @@ class Peers:
                 timeout.reschedule(asyncio.get_running_loop().time() + silence)
                 self._open(envelope)
 
-    def _open(self, envelope: Message) -> None:
+    def _open(self, envelope: PeerMessage) -> None:
         if envelope["from"] != WORKER_ID:
             for message in envelope["batch"]:
                 try:

@@ -1,9 +1,8 @@
-"""Carries news from the lower layers, raised on any thread, to the hub's event loop."""
+"""Carries signals from the lower layers, raised on any thread, to the hub's event loop."""
 
 import asyncio
 from functools import partial
 from typing import Any
-from uuid import UUID
 
 from chatsite.accounts.signals import access_changed
 from chatsite.chat.signals import chat_changed
@@ -19,8 +18,8 @@ async def run_hub() -> None:
     def publish(kind: str, **fields: Any) -> None:
         loop.call_soon_threadsafe(partial(hub.publish, kind, **fields))
 
-    def on_stop(chats: list[UUID], reason: str, **_: object) -> None:
-        publish("stop", chats=[str(chat) for chat in chats], reason=str(reason))
+    def on_stop(charge_ids: list[int], reason: str, **_: object) -> None:
+        publish("stop_charges", ids=charge_ids, reason=str(reason))
 
     def on_access(visitor_key: str, **_: object) -> None:
         publish("access", visitor=visitor_key)
@@ -32,4 +31,4 @@ async def run_hub() -> None:
     stop_requested.connect(on_stop)
     access_changed.connect(on_access)
     chat_changed.connect(on_change)
-    await asyncio.gather(hub.pacer.run(), hub.peers.run())
+    await asyncio.gather(hub.meter.pacer.run(), hub.peers.run())

@@ -1,9 +1,8 @@
-"""Lets a tab listen to a reply that runs on another worker."""
+"""Lets a tab listen to, and stop, a reply that runs on another worker."""
 
 import asyncio
 import contextlib
 import time
-from collections.abc import Mapping
 from dataclasses import dataclass
 from uuid import UUID
 
@@ -12,12 +11,13 @@ from django.db import Error
 from django.utils import translation
 
 from chatsite import database
-from chatsite.chat.models import Turn
-from chatsite.chat.summaries import end_frame
-from chatsite.ledger.models import Status
+from chatsite.chat.refusals import Refusal
+from chatsite.chat.running import store_stop
+from chatsite.ledger.models import Interruption, Status
+from chatsite.live.endings import bare_end_frame, end_frame, stored_turns
 from chatsite.live.frames import Frame, encode
-from chatsite.live.peers import EVERYONE, Message, Peers
-from chatsite.live.reply import Reply
+from chatsite.live.peers import EVERYONE, PeerMessage, Peers
+from chatsite.live.reply import Replies, Reply
 from chatsite.live.tabs import Tab
 
 RENEW_SECONDS = 1.0
@@ -26,7 +26,7 @@ _IN_FLIGHT_SECONDS = 0.5
 
 
 @dataclass(eq=False, slots=True)
-class StandIn:
+class RemoteTab:
     """Takes the place of another worker's tab in a reply's audience."""
 
     peers: Peers
@@ -40,40 +40,47 @@ class StandIn:
         self.peers.send(self.worker, "frame", tab=self.tab, id=str(self.reply.id), frame=frame, last=is_last)
 
 
-class Hosting:
-    """The side that runs the reply. A stand-in whose lease lapses counts as a dropped connection."""
+class RemoteListeners:
+    """The side that runs the reply. A tab whose lease lapses counts as a dropped connection."""
 
-    def __init__(self, peers: Peers, replies: Mapping[UUID, Reply]) -> None:
+    def __init__(self, peers: Peers, replies: Replies) -> None:
         self._peers, self._replies = peers, replies
-        self._stand_ins: dict[tuple[str, str], StandIn] = {}
+        self._tabs: dict[tuple[str, str], RemoteTab] = {}
 
-    def listen(self, worker: str, message: Message) -> None:
-        reply = self._replies.get(UUID(message["chat"]))
-        if not reply or (str(reply.id), reply.visitor_key) != (message["id"], message["visitor"]):
-            return
-        key = (message["tab"], message["id"])
-        is_new = key not in self._stand_ins
-        stand_in = self._stand_ins.setdefault(key, StandIn(self._peers, worker, message["tab"], reply))
-        stand_in.renewed_at = time.monotonic()
-        if is_new or message["from_start"]:
-            reply.admit(stand_in)
+    def listen(self, worker: str, message: PeerMessage) -> None:
+        for reply in self._named_in(message):
+            key = (message["tab"], message["id"])
+            is_new = key not in self._tabs
+            tab = self._tabs.setdefault(key, RemoteTab(self._peers, worker, message["tab"], reply))
+            tab.renewed_at = time.monotonic()
+            if is_new or message["from_start"]:
+                reply.admit(tab)
 
-    def leave(self, message: Message) -> None:
-        if stand_in := self._stand_ins.pop((message["tab"], message["id"]), None):
-            stand_in.reply.audience.leave(stand_in, may_return=message["may_return"])
+    def stop(self, message: PeerMessage) -> None:
+        for reply in self._named_in(message):
+            reply.call.stop(Status.STOPPED, Interruption.VISITOR)
+
+    def leave(self, tab_id: str, id: str, cause: str) -> None:
+        if tab := self._tabs.pop((tab_id, id), None):
+            tab.reply.audience.leave(tab, cause)
 
     def expire(self) -> None:
         oldest = time.monotonic() - _LEASE_SECONDS
-        for (tab, id), stand_in in list(self._stand_ins.items()):
-            if stand_in.renewed_at < oldest:
-                self.leave({"tab": tab, "id": id, "may_return": not stand_in.reply.is_ending})
+        for key, tab in list(self._tabs.items()):
+            if tab.renewed_at < oldest:
+                self.leave(*key, "" if tab.reply.call.is_ending else Interruption.DISCONNECTED)
+
+    def _named_in(self, message: PeerMessage) -> list[Reply]:
+        return self._replies.find(
+            message["visitor"], UUID(message["chat"]), message["id"] and UUID(message["id"])
+        )
 
 
 @dataclass(eq=False, slots=True)
 class _Followed:
     tab: Tab
     chat: UUID
-    id: str
+    id: UUID
     asked_from_start_at: float = 0.0
     seq: int | None = None
     """None until a `start` arrives, and again once Redis has lost some text."""
@@ -87,68 +94,87 @@ class _Followed:
         return self.seq is not None
 
 
-class Following:
+class RemoteReplies:
     """The side that holds the tab. It learns of the end from the database if no message brings it."""
 
     def __init__(self, peers: Peers) -> None:
         self._peers = peers
-        self._by_tab: dict[str, dict[str, _Followed]] = {}
+        self._by_tab: dict[str, dict[UUID, _Followed]] = {}
+        self._unheard_stops: set[_Followed] = set()
         self._looking: asyncio.Task[None] | None = None
 
-    def follow(self, tab: Tab, chat: UUID, id: str) -> None:
+    def follow(self, tab: Tab, chat: UUID, id: UUID) -> None:
         followed = self._by_tab.setdefault(tab.id, {})[id] = _Followed(tab, chat, id)
         self._ask(followed)
 
-    def includes(self, tab: Tab, id: str) -> bool:
+    def includes(self, tab: Tab, id: UUID) -> bool:
         return id in self._by_tab.get(tab.id, ())
 
-    def leave(self, tab: Tab, *, may_return: bool) -> None:
-        for id in self._by_tab.pop(tab.id, ()):
-            self._peers.send(EVERYONE, "leave", tab=tab.id, id=id, may_return=may_return)
+    def stop(self, tab: Tab, chat: UUID, id: UUID | None) -> None:
+        """Repeated for each reply that the tab follows, until the database has taken it."""
+        self._tell(tab, "stop", chat, id)
+        followed = self._by_tab.get(tab.id, {}).values()
+        self._unheard_stops |= {each for each in followed if each.chat == chat and id in (None, each.id)}
 
-    def pass_on(self, tab_id: str, id: str, frame: bytes, *, is_last: bool) -> None:
-        if not (followed := self._by_tab.get(tab_id, {}).get(id)):
-            return
-        if is_last or followed.advance(orjson.loads(frame)):
-            followed.tab.deliver(frame)
-        if is_last:
-            del self._by_tab[tab_id][id]
-            if not self._by_tab[tab_id]:
-                del self._by_tab[tab_id]
+    def leave(self, tab: Tab, cause: str) -> None:
+        for id in self._by_tab.pop(tab.id, ()):
+            self._peers.send(EVERYONE, "leave", tab=tab.id, id=str(id), cause=str(cause))
+
+    def pass_on(self, message: PeerMessage) -> None:
+        if followed := self._by_tab.get(message["tab"], {}).get(UUID(message["id"])):
+            if message["last"]:
+                self._end(followed, message["frame"])
+            elif followed.advance(orjson.loads(message["frame"])):
+                followed.tab.deliver(message["frame"])
 
     async def renew(self) -> None:
         everything = [followed for each in self._by_tab.values() for followed in each.values()]
         for followed in everything:
             self._ask(followed)
+        for followed in self._unheard_stops:
+            self._tell(followed.tab, "stop", followed.chat, followed.id)
         # In its own task, so that a slow database cannot make the leases lapse.
-        if everything and (not self._looking or self._looking.done()):
-            self._looking = asyncio.create_task(self._pass_on_stored_ends(everything))
+        if (everything or self._unheard_stops) and (not self._looking or self._looking.done()):
+            self._looking = asyncio.create_task(self._ask_the_database(everything))
 
-    async def _pass_on_stored_ends(self, everything: list[_Followed]) -> None:
+    async def _ask_the_database(self, everything: list[_Followed]) -> None:
         with contextlib.suppress(Error):
+            for followed in list(self._unheard_stops):
+                with contextlib.suppress(Refusal):
+                    await database.run(store_stop, followed.tab.caller, followed.chat, followed.id)
+                self._unheard_stops.discard(followed)
             endings = await database.run_aside(_endings, everything)
             # The reply's last text may still be on its way here, and must not come after its end.
             await asyncio.sleep(_IN_FLIGHT_SECONDS)
             for followed, frame in endings.items():
-                self.pass_on(followed.tab.id, followed.id, encode(frame), is_last=True)
+                self._end(followed, encode(frame))
+
+    def _end(self, followed: _Followed, frame: bytes) -> None:
+        of_tab = self._by_tab.get(followed.tab.id, {})
+        if of_tab.pop(followed.id, None):
+            followed.tab.deliver(frame)
+            if not of_tab:
+                del self._by_tab[followed.tab.id]
 
     def _ask(self, followed: _Followed) -> None:
-        now, tab = time.monotonic(), followed.tab
+        now = time.monotonic()
         from_start = followed.seq is None and now - followed.asked_from_start_at > RENEW_SECONDS
         if from_start:
             followed.asked_from_start_at = now
-        fields = {"tab": tab.id, "visitor": tab.caller.key, "chat": str(followed.chat), "id": followed.id}
-        self._peers.send(EVERYONE, "listen", **fields, from_start=from_start)
+        self._tell(followed.tab, "listen", followed.chat, followed.id, from_start=from_start)
+
+    def _tell(self, tab: Tab, kind: str, chat: UUID, id: UUID | None, **more: bool) -> None:
+        names = {"tab": tab.id, "visitor": tab.caller.key, "chat": str(chat), "id": id and str(id)}
+        self._peers.send(EVERYONE, kind, **names, **more)
 
 
 def _endings(everything: list[_Followed]) -> dict[_Followed, Frame]:
-    stored = Turn.objects.filter(key__in={followed.id for followed in everything}).select_related("charge")
-    turns = {str(turn.key): turn for turn in stored.defer("prompt", "answer", "reasoning")}
+    turns = stored_turns({followed.id for followed in everything})
     endings = {}
     for followed in everything:
         if not (turn := turns.get(followed.id)):
-            endings[followed] = {"type": "end", "chat": followed.chat, "id": followed.id, "status": "stopped"}
-        elif turn.charge.status != Status.STREAMING:
+            endings[followed] = bare_end_frame(followed.chat, followed.id, Status.STOPPED)
+        elif turn.status != Status.STREAMING:
             with translation.override(followed.tab.language):
                 endings[followed] = end_frame(turn, turn.charge)
     return endings

@@ -1,19 +1,12 @@
-"""Closes the replies of processes that have died."""
+"""Notices processes that have died, and closes their charges."""
 
-import logging
 import time
-from functools import partial
 from uuid import uuid4
 
-from django.db import transaction
 from django.db.models import F
 
-from chatsite.ledger.charges import CallResult, record, revising
-from chatsite.ledger.models import Charge, Interruption, Status, Worker
-from chatsite.ledger.signals import charge_swept
-from chatsite.upstream.events import Outcome
-
-logger = logging.getLogger(__name__)
+from chatsite.ledger.models import Charge, Status, Worker
+from chatsite.metering.closing import close_ownerless
 
 WORKER_ID = uuid4().hex
 BEAT_SECONDS = 2.0
@@ -59,16 +52,7 @@ def sweep_the_dead() -> None:
 
 
 def sweep(worker_id: str) -> None:
-    """Close a dead worker's charges as failed, on what their last checkpoint recorded."""
     running = Charge.objects.filter(status=Status.STREAMING, worker=worker_id)
     for charge_id in list(running.values_list("id", flat=True)):
-        with transaction.atomic(), revising(charge_id) as charge:
-            if charge.status == Status.STREAMING:
-                outcome = Outcome(may_be_billed=True, generation_id=charge.generation_id)
-                delivered = charge.delivered_tokens
-                record(
-                    charge, CallResult(Status.FAILED, Interruption.CRASH, outcome, delivered_tokens=delivered)
-                )
-                logger.warning("Closed charge %s, whose worker has died", charge_id)
-                transaction.on_commit(partial(charge_swept.send, Charge, charge=charge))
+        close_ownerless(charge_id)
     Worker.objects.filter(pk=worker_id).delete()

@@ -1,44 +1,38 @@
-"""The text of a running reply, with its timing and its size in tokens."""
+"""The text that a call has delivered, with its timing and its size in tokens."""
 
 import time
 from typing import Any
 
 from chatsite.ledger import tokens
+from chatsite.upstream.events import Event, Reasoning, Text
 
 
 class Output:
-    __slots__ = (
-        "_answer",
-        "_answer_at",
-        "_calibration",
-        "_first_text_at",
-        "_reasoning",
-        "_size",
-        "_started_at",
-        "_unmeasured",
-    )
-
     def __init__(self, calibration: dict[str, Any]) -> None:
+        self.has_unsaved_text = False
         self._calibration = calibration
         self._answer: list[str] = []
         self._reasoning: list[str] = []
         self._unmeasured: list[str] = []
         self._size = tokens.NO_TEXT
-        self._started_at = time.monotonic()
+        self._started_at = self._ended_at = time.monotonic()
         self._first_text_at: float | None = None
         self._answer_at: float | None = None
 
-    def add_answer(self, text: str) -> None:
-        if self._answer_at is None:
-            self._answer_at = time.monotonic()
-            self._first_text_at = self._first_text_at or self._answer_at
-        self._answer.append(text)
-        self._unmeasured.append(text)
-
-    def add_reasoning(self, text: str) -> None:
+    def add(self, event: Event) -> None:
+        if type(event) is Text:
+            self._answer_at = self._answer_at or time.monotonic()
+            self._answer.append(event.text)
+        elif type(event) is Reasoning:
+            self._reasoning.append(event.text)
+        else:
+            return
         self._first_text_at = self._first_text_at or time.monotonic()
-        self._reasoning.append(text)
-        self._unmeasured.append(text)
+        self._unmeasured.append(event.text)
+        self.has_unsaved_text = True
+
+    def finish(self) -> None:
+        self._ended_at = time.monotonic()
 
     def answer(self) -> str:
         return _joined(self._answer)
@@ -61,10 +55,10 @@ class Output:
     def reasoning_ms(self) -> int | None:
         if not self._reasoning or self._first_text_at is None:
             return None
-        return _milliseconds(self._first_text_at, self._answer_at or time.monotonic())
+        return _milliseconds(self._first_text_at, self._answer_at or self._ended_at)
 
     def duration_ms(self) -> int:
-        return _milliseconds(self._started_at, time.monotonic())
+        return _milliseconds(self._started_at, self._ended_at)
 
 
 def _joined(pieces: list[str]) -> str:

@@ -7,9 +7,11 @@ from collections.abc import Awaitable, Callable
 from chatsite import database
 from chatsite.accounts import jobs as accounts
 from chatsite.catalog import jobs as catalog
+from chatsite.chat import jobs as chat
 from chatsite.console import jobs as console
 from chatsite.ledger import jobs as ledger
 from chatsite.live import jobs as live
+from chatsite.metering import jobs as metering
 from chatsite.upstream.events import UpstreamError
 
 logger = logging.getLogger(__name__)
@@ -23,7 +25,16 @@ failing: set[Job] = set()
 
 
 def start_jobs(*more: tuple[Job, float]) -> list[asyncio.Task[None]]:
-    jobs = [*accounts.JOBS, *catalog.JOBS, *ledger.JOBS, *live.JOBS, *console.JOBS, *more]
+    jobs = [
+        *accounts.JOBS,
+        *catalog.JOBS,
+        *ledger.JOBS,
+        *metering.JOBS,
+        *chat.JOBS,
+        *live.JOBS,
+        *console.JOBS,
+        *more,
+    ]
     return [asyncio.create_task(_repeat(job, seconds)) for job, seconds in jobs]
 
 

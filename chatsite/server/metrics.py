@@ -14,10 +14,10 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from chatsite import money
-from chatsite.chat.signals import reply_ended
 from chatsite.ledger.models import Charge, Spend
-from chatsite.ledger.signals import charge_swept
 from chatsite.live.hub import hub
+from chatsite.live.signals import reply_ended
+from chatsite.metering.signals import charge_swept
 
 _FIRST_TOKEN_BUCKETS = (0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60)
 _STOP_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1)

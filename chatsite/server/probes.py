@@ -9,8 +9,8 @@ from django.conf import settings
 from django.db import Error, connection
 
 from chatsite import database
-from chatsite.ledger.jobs import beat
 from chatsite.live.hub import hub
+from chatsite.metering.jobs import beat
 from chatsite.server.jobs import Job, failing
 
 _PATIENCE_SECONDS = 2

@@ -6,9 +6,9 @@ import orjson
 from django.utils import timezone
 
 from chatsite import money
-from chatsite.chat.signals import reply_ended
 from chatsite.ledger.models import Charge
-from chatsite.ledger.signals import charge_swept
+from chatsite.live.signals import reply_ended
+from chatsite.metering.signals import charge_swept
 
 logger = logging.getLogger("chatsite.replies")
 

@@ -6,7 +6,6 @@ import functools
 import os
 import ssl
 import urllib.request
-from collections.abc import Callable
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
 
@@ -15,11 +14,11 @@ import httpx
 from aiohttp.http_exceptions import HttpProcessingError
 from httpx_aiohttp import AiohttpTransport
 
+from .connection import ProviderConnection, new_session
 from .endpoint import Endpoint, is_loopback
 from .errors import failure_from_body, presentable
 from .events import Cause, Failure, UnknownShape, UpstreamError
 from .values import parse_exactly
-from .wire import Wire, current_wire, new_session
 
 CONNECT_SECONDS = 10
 JSON_SECONDS = 20
@@ -48,24 +47,19 @@ async def close_client() -> None:
         await client.aclose()
 
 
-async def send(wire: Wire, endpoint: Endpoint, url: str, body: bytes | None = None) -> httpx.Response:
-    """POST `body`, or GET if there is none. Read the response through `wire`, and close that."""
+async def send(
+    connection: ProviderConnection, endpoint: Endpoint, url: str, body: bytes | None = None
+) -> httpx.Response:
+    """POST `body`, or GET if there is none. Returns once the headers have come."""
     headers = _HEADERS | endpoint.auth_headers(for_stream=bool(body)) | {"Accept": "application/json"}
     if body:
         headers |= {"Content-Type": "application/json", "Accept": "text/event-stream, application/json"}
     timeout = {"timeout": {"connect": CONNECT_SECONDS}}
     request = httpx.Request("POST" if body else "GET", url, headers=headers, content=body, extensions=timeout)
-    token = current_wire.set(wire)
-    try:
-        response = await client_for(request.url).send(request, stream=True)
-    finally:
-        current_wire.reset(token)
-    # httpx's stream points back at the response, which would keep the prompt until a garbage collection.
-    response.stream = httpx.ByteStream(b"")
-    return response
+    return await connection.send(client_for(request.url), request)
 
 
-async def read_refusal(wire: Wire, response: httpx.Response) -> Failure:
+async def read_refusal(response: httpx.Response) -> Failure:
     """Why the status is not a success, from as much of the body as comes promptly."""
     if response.is_redirect:
         target = response.headers.get("location", "").partition("?")[0]
@@ -74,11 +68,11 @@ async def read_refusal(wire: Wire, response: httpx.Response) -> Failure:
     body = bytearray()
     with contextlib.suppress(*NETWORK_ERRORS):
         async with asyncio.timeout(_ERROR_BODY_SECONDS):
-            await wire.read(_collector(body, _MAX_ERROR_BYTES))
+            await _read_into(body, response, _MAX_ERROR_BYTES)
     return failure_from_body(bytes(body) or response.reason_phrase.encode(), response.status_code)
 
 
-def network_failure(error: Exception, wire: Wire, endpoint: Endpoint) -> Failure:
+def network_failure(error: Exception, connection: ProviderConnection, endpoint: Endpoint) -> Failure:
     root = error.__cause__ if isinstance(error, httpx.HTTPError) and error.__cause__ else error
     # The text of a response error would quote the proxy's URL, password included.
     if isinstance(root, aiohttp.ClientResponseError):
@@ -87,7 +81,7 @@ def network_failure(error: Exception, wire: Wire, endpoint: Endpoint) -> Failure
         words = str(root) or type(root).__name__
     if isinstance(root, aiohttp.ClientConnectorCertificateError):
         words = f"its certificate is not trusted ({root.certificate_error})"
-    if wire.sent:
+    if connection.sent:
         return Failure(Cause.CUT_OFF, f"The connection was lost: {words}")
     return Failure(Cause.UNREACHABLE, f"Could not connect to {endpoint.base_url}: {words}")
 
@@ -105,32 +99,28 @@ async def get_json(endpoint: Endpoint, path: str, params: dict[str, str] | None 
 
 
 async def _get(endpoint: Endpoint, url: str) -> bytes:
-    wire, body = Wire(), bytearray()
-    is_whole = False
+    connection, body = ProviderConnection(), bytearray()
     try:
-        async with asyncio.timeout(JSON_SECONDS):
-            response = await send(wire, endpoint, url)
+        async with asyncio.timeout(JSON_SECONDS), connection:
+            response = await send(connection, endpoint, url)
             if not response.is_success:
-                raise UpstreamError(await read_refusal(wire, response), response.status_code)
-            await wire.read(_collector(body, MAX_JSON_BYTES))
-            is_whole = len(body) <= MAX_JSON_BYTES
+                raise UpstreamError(await read_refusal(response), response.status_code)
+            await _read_into(body, response, MAX_JSON_BYTES)
+            connection.may_reuse = len(body) <= MAX_JSON_BYTES
     except TimeoutError:
         raise UpstreamError(Failure(Cause.TIMEOUT, f"No answer within {JSON_SECONDS} s.")) from None
     except NETWORK_ERRORS as error:
-        raise UpstreamError(network_failure(error, wire, endpoint)) from None
-    finally:
-        wire.close(reuse=is_whole)
-    if not is_whole:
+        raise UpstreamError(network_failure(error, connection, endpoint)) from None
+    if len(body) > MAX_JSON_BYTES:
         raise UpstreamError(Failure(Cause.TOO_LARGE, f"The answer is over {MAX_JSON_BYTES // 2**20} MiB."))
     return bytes(body)
 
 
-def _collector(body: bytearray, limit: int) -> Callable[[bytes], bool]:
-    def collect(data: bytes) -> bool:
-        body.extend(data)
-        return len(body) > limit
-
-    return collect
+async def _read_into(body: bytearray, response: httpx.Response, limit: int) -> None:
+    async for data in response.aiter_raw():
+        body += data
+        if len(body) > limit:
+            return
 
 
 def _new_client(url: httpx.URL) -> httpx.AsyncClient:

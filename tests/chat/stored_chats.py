@@ -26,7 +26,8 @@ def store_chats(cookie, conversations, *, apart=timedelta(minutes=1), **figures)
         shared = {"session": session, "visitor": visitor, "created_at": at, "day": timezone.localdate(at)}
         for prompt, answer in exchanges:
             charge = Charge(**FIGURES | COUNTS | shared | figures, model_name="stored")
-            turns.append(Turn(None, uuid4(), session.pk, leaf, charge=charge, prompt=prompt, answer=answer))
+            facts = {"charge": charge, "created_at": at, "status": charge.status, "model_name": "stored"}
+            turns.append(Turn(None, uuid4(), session.pk, leaf, prompt=prompt, answer=answer, **facts))
             leaf = turns[-1].key
         title = exchanges[0][0][:60]
         chats.append(Chat(session=session, visitor=visitor, title=title, updated_at=at, leaf=leaf))

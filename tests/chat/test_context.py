@@ -13,11 +13,11 @@ from chatsite.upstream.profiles import PROFILES
 
 def model(window=None):
     endpoint = Endpoint("http://127.0.0.1:1/v1", "", PROFILES["generic"])
-    return AvailableModel(1, "m", "m", "p", endpoint, None, None, False, window, 4096, {}, None)
+    return AvailableModel(1, "m", "m", 1, "p", endpoint, None, None, False, window, 4096, {}, None)
 
 
 def exchange(prompt, answer, flag=""):
-    return Exchange(uuid4(), None, prompt, answer, flag, "", None)
+    return Exchange(uuid4(), None, prompt, answer, "complete", flag, "", None)
 
 
 def assert_strict(messages):
@@ -36,7 +36,7 @@ def test_context_alternates_and_is_bounded_by_its_bytes_however_often_it_is_halv
     system, history, prompt, begun, window
 ):
     built = context.build(model(window), system, history, prompt, begun, 4096)
-    assert built.prompt.most_tokens > sum(len(message.content.encode()) for message in built.messages)
+    assert built.size.most_tokens > sum(len(message.content.encode()) for message in built.messages)
     messages = built.messages
     while messages:
         assert_strict(messages)

@@ -10,9 +10,10 @@ from chatsite.catalog import keys
 from chatsite.catalog.models import Model, Price, Provider
 from chatsite.ledger import tokens
 from chatsite.ledger.budgets import Spender
-from chatsite.ledger.charges import CallResult, Prompt, close_charge, open_charge
 from chatsite.ledger.models import Budget, ChatSession, Spend, Status
 from chatsite.ledger.policy import current_policy
+from chatsite.metering.closing import CallResult, close_charge
+from chatsite.metering.holds import PromptSize, open_charge
 from chatsite.money import parse_amount
 from chatsite.upstream.events import Outcome, Usage
 
@@ -54,7 +55,9 @@ class Books:
         model = policy.model(self.model.pk)
         session = session or ChatSession.objects.create(pk=uuid.uuid4(), visitor=visitor).pk
         spender = Spender(visitor.pk, address, session, model.pretend)
-        text = Prompt(tokens.measure("word " * (prompt // 10)), 1, prompt)
+        text = PromptSize(
+            tokens.measure("word " * (prompt // 10)), 1, prompt - model.endpoint.profile.hidden_prompt_tokens
+        )
         return open_charge(policy, model, spender, text, cap, worker)
 
     @transaction.atomic

@@ -8,8 +8,8 @@ from django.utils import timezone
 from chatsite.ledger import alerts, pending
 from chatsite.ledger.alerts import budget_warnings
 from chatsite.ledger.budgets import Spender
-from chatsite.ledger.charges import OverBudget
 from chatsite.ledger.models import BudgetAlert
+from chatsite.metering.holds import OverBudget
 from tests.ledger.books import Books, usage
 from tests.support.services import free_port
 

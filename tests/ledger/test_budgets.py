@@ -9,9 +9,9 @@ from django.utils import timezone
 from chatsite.catalog.models import Origin
 from chatsite.config import Access
 from chatsite.ledger.budgets import forget_some_spend, period_of
-from chatsite.ledger.charges import OverBudget
 from chatsite.ledger.models import Budget, Charge, Controls, Spend
 from chatsite.ledger.policy import current_policy
+from chatsite.metering.holds import OverBudget
 from chatsite.money import parse_amount as usd
 from tests.ledger.books import Books, usage
 

@@ -129,12 +129,17 @@ async def test_lookup_gives_up_visibly_and_reconcile_tries_again(provider_says, 
         assert await settle_all() == {(LookupResult.SETTLED, ""): 1}
 
 
-async def test_charge_of_a_deleted_model_says_why_it_cannot_be_settled(provider_says):
+async def test_charge_settles_without_its_model_and_says_why_it_cannot_without_its_provider(provider_says):
     async with provider_says(json_reply(record())) as (books, _):
-        charge = books.stopped(generation_id="g")
+        first, second = books.stopped(generation_id="g"), books.open()
         books.model.delete()
         await settle_due()
-        assert "deleted" in fresh(charge).lookup_note
+        assert fresh(first).basis == "settled"
+        books.close(second, None, status="stopped", generation_id="h")
+        books.provider.delete()
+        await settle_due()
+        assert "deleted" in fresh(second).lookup_note
+        assert fresh(second).provider_id == first.provider_id is not None
 
 
 async def test_workers_racing_ask_once_for_each_charge(provider_says):

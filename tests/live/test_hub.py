@@ -4,6 +4,7 @@ import asyncio
 import gc
 import itertools
 import json
+import threading
 import uuid
 import weakref
 
@@ -13,14 +14,17 @@ from django.db import DataError, OperationalError
 from chatsite import database
 from chatsite.accounts.identity import Caller
 from chatsite.catalog.startup import apply_first_provider
-from chatsite.chat import closing
+from chatsite.chat import answers, context, planning
 from chatsite.chat.models import Turn
+from chatsite.chat.planning import NewTurn
+from chatsite.chat.refusals import Refusal
 from chatsite.config import FirstProvider
 from chatsite.ledger.models import Charge, Spend
-from chatsite.live import hub as hub_module
-from chatsite.live.frames import NewTurn, Refusal
+from chatsite.live import sending
 from chatsite.live.hub import Hub
 from chatsite.live.tabs import Tab
+from chatsite.metering import meter
+from chatsite.metering.heartbeat import WORKER_ID, sweep
 from chatsite.upstream.endpoint import Endpoint
 from chatsite.upstream.profiles import PROFILES
 from tests.upstream.conftest import authority, fresh_client, maybe_tls, tls  # noqa: F401
@@ -29,17 +33,17 @@ from tests.upstream.fake_provider import DONE, HANG, FakeProvider, answer, delta
 pytestmark = pytest.mark.django_db(transaction=True)
 
 
-async def hub_on(provider):
-    endpoint = Endpoint(provider.url, "sk-key", PROFILES["xark"])
+async def hub_on(provider, profile="xark"):
+    endpoint = Endpoint(provider.url, "sk-key", PROFILES[profile])
     await database.run(apply_first_provider, FirstProvider(endpoint, "m", 10**10, 10**10, None))
     return Hub()
 
 
-def send(hub, chat=None, tab=None):
+def send(hub, chat=None, tab=None, **fields):
     if not tab:
         hub.tabs.add(tab := Tab(Caller("guest"), "en"))
-    order = NewTurn(chat or uuid.uuid4(), uuid.uuid4(), "Hi")
-    hub.send(tab, order)
+    order = NewTurn(chat or uuid.uuid4(), uuid.uuid4(), "Hi", **fields)
+    hub.sending.send(tab, order)
     return tab, order.chat
 
 
@@ -47,6 +51,10 @@ async def next_frame(tab, *kinds):
     while (frame := json.loads((await tab.outbox.get())["text"]))["type"] not in kinds:
         pass
     return frame
+
+
+async def only_turn(chat):
+    return await database.run(lambda: Turn.objects.get(chat=chat))
 
 
 async def only_charge(chat):
@@ -69,7 +77,7 @@ async def test_stop_at_every_turn_leaves_no_socket_and_one_charge(maybe_tls, clo
             hub.stop(tab, chat)
             if closes_too:
                 await asyncio.sleep(0)
-                hub.leave(tab, may_return=False)
+                hub.listening.leave(tab, "")
             await running.closed.wait()
             await provider.until(lambda: provider.open_sockets == 0)
             charges.append(charge := await only_charge(chat))
@@ -94,7 +102,7 @@ async def test_ended_reply_is_freed_without_the_garbage_collector(is_stopped):
             await next_frame(tab, "start")
             # A database thread may hold the last reference.
             on_loop = asyncio.get_running_loop().call_soon_threadsafe
-            weakref.finalize(hub.replies[chat].opened.turn, on_loop, freed.set)
+            weakref.finalize(hub.replies.find("guest", chat)[0].turn, on_loop, freed.set)
             await next_frame(tab, "delta")
             if is_stopped:
                 hub.stop(tab, chat)
@@ -145,17 +153,17 @@ async def test_at_capacity_a_send_is_refused_and_the_running_reply_goes_on(confi
 
 
 async def test_charge_whose_commit_was_reported_as_failed_is_closed_at_no_cost(monkeypatch):
-    def commit_then_fail(*arguments, opening=hub_module.open_reply):
+    def commit_then_fail(*arguments, opening=sending.open_turn):
         opening(*arguments)
         raise OperationalError("the connection broke after the commit")
 
-    monkeypatch.setattr(hub_module, "open_reply", commit_then_fail)
+    monkeypatch.setattr(sending, "open_turn", commit_then_fail)
     async with FakeProvider(answer("Unused")) as provider:
         hub = await hub_on(provider)
         tab, chat = send(hub)
         assert (await next_frame(tab, "error"))["code"] == "unavailable"
         for _ in range(2):
-            await hub.checkpoints.save_all()
+            await hub.meter.checkpoint()
     charge = await only_charge(chat)
     assert (charge.status, charge.cost, charge.counted, provider.requests) == ("failed", 0, 0, [])
 
@@ -164,15 +172,91 @@ async def test_charge_whose_closing_write_cannot_succeed_keeps_its_ceiling(monke
     def refuse(*arguments):
         raise DataError("unstorable")
 
-    monkeypatch.setattr(closing, "_write", refuse)
+    monkeypatch.setattr(meter, "close_with_text", refuse)
     async with FakeProvider(answer("Paid for")) as provider:
         hub = await hub_on(provider)
         tab, chat = send(hub)
         await next_frame(tab, "error")
         for _ in range(2):
-            await hub.checkpoints.save_all()
+            await hub.meter.checkpoint()
     charge = await only_charge(chat)
     assert (charge.status, charge.counted) == ("failed", charge.hold)
+
+
+async def test_stray_charge_keeps_what_its_checkpoint_recorded(monkeypatch):
+    monkeypatch.setattr(meter, "close_with_text", lambda *_: 1 / 0)
+    async with FakeProvider(stream(delta("Paid for so far"), HANG)) as provider:
+        hub = await hub_on(provider, "genmux")
+        tab, chat = send(hub)
+        await next_frame(tab, "delta")
+        await hub.meter.checkpoint()
+        hub.stop(tab, chat)
+        await next_frame(tab, "error")
+        for _ in range(2):
+            await hub.meter.checkpoint()
+    charge, turn = await only_charge(chat), await only_turn(chat)
+    assert (charge.generation_id, charge.lookup, charge.delivered_tokens) == ("gen-1", "pending", 3)
+    assert (turn.status, turn.answer) == ("failed", "Paid for so far")
+
+
+@pytest.mark.parametrize("broken", [(sending, "end_frame"), (answers, "store_finished")])
+async def test_reported_cost_is_kept_when_its_frame_or_text_fails(monkeypatch, broken):
+    monkeypatch.setattr(*broken, lambda *_: 1 / 0)
+    async with FakeProvider(answer("Paid for")) as provider:
+        tab, chat = send(await hub_on(provider))
+        await next_frame(tab, "end")
+    charge = await only_charge(chat)
+    assert (charge.basis, charge.cost, (await only_turn(chat)).status) == ("reported", 1_979_900, "complete")
+
+
+async def test_reply_whose_charge_was_swept_stops_and_records_its_own_result():
+    async with FakeProvider(stream(delta("a"), HANG)) as provider:
+        hub = await hub_on(provider)
+        tab, chat = send(hub)
+        await next_frame(tab, "delta")
+        await database.run(sweep, WORKER_ID)
+        await hub.meter.checkpoint()
+        assert (await next_frame(tab, "end"))["cause"] == "crash"
+        await provider.until(lambda: provider.open_sockets == 0)
+    assert (await only_turn(chat)).answer == "a"
+
+
+async def test_siblings_run_at_once_and_stop_by_id(monkeypatch):
+    monkeypatch.setattr(planning, "_check_not_busy", lambda _: None)
+    async with FakeProvider(stream(delta("a"), HANG)) as provider:
+        hub = await hub_on(provider)
+        tab, chat = send(hub)
+        ids = [(await next_frame(tab, "delta"))["id"]]
+        for _ in range(2):
+            send(hub, chat, tab, redo=uuid.UUID(ids[0]))
+            ids.append((await next_frame(tab, "delta"))["id"])
+        hub.stop(tab, chat, uuid.UUID(ids[1]))
+        assert (await next_frame(tab, "end"))["id"] == ids[1]
+        await provider.until(lambda: provider.open_sockets == 2)
+        hub.stop(tab, chat)
+        assert {(await next_frame(tab, "end"))["id"] for _ in range(2)} == {ids[0], ids[2]}
+    stored = await database.run(list, Turn.objects.values_list("parent", "status", "charge__status"))
+    assert stored == [(None, "stopped", "stopped")] * 3
+
+
+async def test_a_chat_that_is_slow_to_load_holds_up_nobody_elses_send(monkeypatch):
+    is_loading, may_go_on = threading.Event(), threading.Event()
+
+    def load_slowly(chat, load=context.exchanges_of):
+        is_loading.set()
+        may_go_on.wait(60)
+        return load(chat)
+
+    monkeypatch.setattr(context, "exchanges_of", load_slowly)
+    async with FakeProvider(answer("a")) as provider:
+        hub = await hub_on(provider)
+        slow, chat = send(hub)
+        await next_frame(slow, "end")
+        send(hub, chat, slow)
+        await asyncio.to_thread(is_loading.wait)
+        assert (await next_frame(send(hub)[0], "end"))["status"] == "complete"
+        may_go_on.set()
+        assert (await next_frame(slow, "end"))["status"] == "complete"
 
 
 async def test_checkpoint_stores_the_text_and_generation_id_so_far():
@@ -180,7 +264,7 @@ async def test_checkpoint_stores_the_text_and_generation_id_so_far():
         hub = await hub_on(provider)
         tab, chat = send(hub)
         await next_frame(tab, "delta")
-        await hub.checkpoints.save_all()
+        await hub.meter.checkpoint()
         turn = await database.run(lambda: Turn.objects.select_related("charge").get(chat=chat))
         await hub.drain(0)
     assert (turn.answer, turn.charge.generation_id, turn.charge.status) == ("So far", "gen-1", "streaming")

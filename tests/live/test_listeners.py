@@ -133,7 +133,7 @@ def test_dropped_connection_is_abandoned_after_the_grace_period(new_site, gatewa
     tab.until("delta")
     tab.drop()
     charge = site.closed_charge(chat)
-    assert charge["status"] == "abandoned"
+    assert (charge["status"], charge["cause"]) == ("abandoned", "disconnected")
     assert charge["duration_ms"] >= 1000
 
 

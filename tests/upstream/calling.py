@@ -40,14 +40,20 @@ def endpoint_at(url, profile="generic", protocol="chat", key=KEY):
 
 
 def prepare(url, profile="generic", protocol="chat", request=REQUEST, key=KEY, **options):
-    events = []
-    call = Call(endpoint_at(url, profile, protocol, key), request, events.extend, **options)
-    return call, Result(events, call.outcome)
+    """A coroutine function that runs the call, and the result that it fills in."""
+    call = Call(endpoint_at(url, profile, protocol, key), request, **options)
+    result = Result(outcome=call.outcome)
+
+    async def gather():
+        async for event in call.events():
+            result.events.append(event)
+
+    return gather, result
 
 
 async def call_at(url, **options):
     call, result = prepare(url, **options)
-    await call.run()
+    await call()
     return result
 
 

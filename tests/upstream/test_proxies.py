@@ -44,7 +44,7 @@ async def test_https_is_tunnelled_and_stop_closes_the_tunnel(tls, monkeypatch):
     async with FakeProvider(*replies, tls=tls) as provider, tunnel_to(provider) as (port, heads):
         monkeypatch.setenv("HTTPS_PROXY", f"http://me:word@127.0.0.1:{port}")
         assert (await call_at("https://provider.test/v1", pause=lambda: 0.01)).answer == "a"
-        task = asyncio.create_task(prepare("https://provider.test/v1")[0].run())
+        task = asyncio.create_task(prepare("https://provider.test/v1")[0]())
         await provider.until(lambda: len(provider.requests) == 2)
         task.cancel()
         await provider.until(lambda: provider.open_sockets == 0)

@@ -38,7 +38,7 @@ async def ask_xark(gateway, protocol, text, **request):
 
 async def stop_after_some_text(url, **options):
     call, result = prepare(url, **options)
-    task = asyncio.create_task(call.run())
+    task = asyncio.create_task(call())
     while not (result.answer or task.done()):
         await asyncio.sleep(0.001)
     task.cancel()

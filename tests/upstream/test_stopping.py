@@ -71,7 +71,7 @@ async def cancel(task, again_after=None):
 
 async def start_and_cancel(url, after_turns, again_after):
     call, result = prepare(url)
-    task = asyncio.create_task(call.run())
+    task = asyncio.create_task(call())
     await turns(after_turns)
     seen = len(result.events)
     await cancel(task, again_after)
@@ -95,6 +95,11 @@ def test_cancel_at_every_turn_closes_the_socket(run, maybe_tls, reused, again_af
             assert result.outcome.ending is None
             if reused and not result.outcome.may_be_billed:
                 await close_client()
+            if maybe_tls and not result.outcome.may_be_billed:
+                # Cancelled as its handshake ends, a socket that carried no request is closed politely.
+                async with asyncio.timeout(20):
+                    while sockets_to(provider.port):
+                        await turns(1)
             assert not sockets_to(provider.port), turn
             await turns(5)
             await provider.until(lambda: provider.open_sockets == 0)
@@ -134,7 +139,7 @@ def test_cancel_in_a_stalled_tls_handshake_closes_the_socket_and_costs_nothing(r
         with socket.create_server(("127.0.0.1", 0)) as listener:
             listener.setblocking(False)
             call, result = prepare(f"https://127.0.0.1:{listener.getsockname()[1]}")
-            task = asyncio.create_task(call.run())
+            task = asyncio.create_task(call())
             with (await loop.sock_accept(listener))[0] as peer:
                 assert await loop.sock_recv(peer, 65536)
                 await cancel(task)
@@ -149,7 +154,7 @@ def test_cancel_does_not_wait_for_a_peer_that_has_stopped_reading(run, maybe_tls
     async def scenario():
         async with FakeProvider(reply, tls=maybe_tls) as provider:
             call, result = prepare(provider.url, pause=lambda: 60)
-            task = asyncio.create_task(call.run())
+            task = asyncio.create_task(call())
             await provider.until(lambda: provider.requests)
             provider.stop_reading()
             await turns(20)
@@ -163,7 +168,7 @@ def test_cancel_does_not_wait_for_a_peer_that_has_stopped_reading(run, maybe_tls
 async def test_cancel_during_the_wait_for_a_retry_sends_nothing_more():
     async with FakeProvider(error(429, "Slow down", headers={"Retry-After": "30"})) as provider:
         call, result = prepare(provider.url)
-        task = asyncio.create_task(call.run())
+        task = asyncio.create_task(call())
         while not result.waits:
             await turns(1)
         await cancel(task)
@@ -177,6 +182,21 @@ async def test_deadline_ends_the_call_and_closes_the_socket(reply):
         assert not sockets_to(provider.port)
     assert (result.outcome.ending, result.cause) == (Ending.FAILED, Cause.TIMEOUT)
     assert result.outcome.may_be_billed
+
+
+@pytest.mark.parametrize("reply", [stream(before_headers=(HANG,)), stream(delta("a"), HANG)])
+async def test_silence_ends_the_call(reply):
+    result = await play(reply, silence=0.2)
+    assert (result.cause, result.outcome.failure.detail) == (
+        Cause.TIMEOUT,
+        "The provider sent nothing for 0.2 s.",
+    )
+
+
+async def test_a_slow_stream_outlasts_the_limit_on_silence():
+    steps = [step for _ in range(15) for step in (delta("a"), 0.1)]
+    result = await play(stream(*steps, finish(), DONE), silence=1)
+    assert (result.answer, result.outcome.ending) == ("a" * 15, Ending.COMPLETE)
 
 
 async def test_terminator_ends_the_call_although_the_provider_keeps_the_body_open():

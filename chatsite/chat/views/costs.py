@@ -3,7 +3,7 @@
 from typing import NamedTuple
 from uuid import UUID
 
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
@@ -11,7 +11,7 @@ from django.views.decorators.http import require_safe
 
 from chatsite.accounts.identity import Caller, for_visitors
 from chatsite.catalog.rates import PriceSource
-from chatsite.chat.summaries import allowance_of, cost_of
+from chatsite.chat.cost_labels import allowance_of, cost_of
 from chatsite.chat.views.common import own_turn
 from chatsite.ledger.budgets import Spender
 from chatsite.ledger.models import Basis, Charge, Lookup, Status
@@ -44,7 +44,8 @@ class CostLine(NamedTuple):
 @require_safe
 @for_visitors
 def explanation(request: HttpRequest, caller: Caller, chat_id: UUID, key: UUID) -> HttpResponse:
-    charge = own_turn(caller, chat_id, key).charge
+    if not (charge := own_turn(caller, chat_id, key).charge):
+        raise Http404
     context = {"charge": charge, "hold": labelled(charge.hold, pretend=charge.pretend)}
     if charge.status == Status.STREAMING:
         return render(request, "chat/cost.html", context | {"is_running": True})

@@ -77,13 +77,13 @@ def _markdown(chat: Chat) -> Iterator[str]:
     showing = set(Tree(chat).branch())
     for turn in turns_of(chat):
         if turn.key in showing:
-            yield from (f"## {_('You')}", turn.prompt, f"## {turn.charge.model_name}")
+            yield from (f"## {_('You')}", turn.prompt, f"## {turn.model_name}")
             yield from filter(None, (turn.answer, _footnote(turn)))
 
 
 def _footnote(turn: Turn) -> str:
     charge = turn.charge
-    if charge.status == Status.STREAMING:
+    if not charge or charge.status == Status.STREAMING:
         return ""
     counts = {"input": charge.input_tokens or 0, "output": charge.output_tokens or 0}
     tokens = _("%(input)s in · %(output)s out") % counts
@@ -98,6 +98,9 @@ def _documents(session_ids: list[UUID]) -> bytes:
     for charge in Charge.objects.filter(session__in=session_ids).select_related("turn").order_by("pk"):
         words = _words(charge.turn) if hasattr(charge, "turn") else {}
         turns[charge.session_id].append(words | _figures(charge))
+    for turn in Turn.objects.filter(chat__in=session_ids, charge=None).order_by("-pk"):
+        facts = {"created_at": turn.created_at, "model": turn.model_name, "status": turn.status}
+        turns[turn.chat_id].insert(0, _words(turn) | facts)
     documents = (
         {"id": id, **_heading(chats.get(id)), "total": str(totals[id]), "turns": turns[id]}
         for id in session_ids

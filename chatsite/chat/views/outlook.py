@@ -1,5 +1,7 @@
 """The models on offer, and the most that the next message can cost."""
 
+from dataclasses import replace
+
 from django import forms
 from django.http import HttpRequest, JsonResponse
 from django.utils import timezone
@@ -10,10 +12,11 @@ from chatsite.accounts.identity import Caller, for_visitors
 from chatsite.catalog.available import AvailableModel
 from chatsite.catalog.rates import MILLION
 from chatsite.chat import context, limits
-from chatsite.chat.summaries import allowance_of
+from chatsite.chat.cost_labels import allowance_of
 from chatsite.chat.views.common import Json, chats_of, read, spender_of
 from chatsite.ledger.budgets import standings
 from chatsite.ledger.policy import SpendingPolicy, current_policy
+from chatsite.metering.holds import Quote
 from chatsite.money import dollars, exact
 
 
@@ -74,14 +77,10 @@ def _hold(policy: SpendingPolicy, model: AvailableModel, plan: Json) -> Json | N
     if not model.rates:
         return None
     history = context.branch(context.exchanges_of(plan["chat"]), plan["after"]) if plan["chat"] else []
-    cap = min(model.output_cap, plan["max_tokens"] or model.output_cap)
     try:
-        built = context.build(model, plan["system"], history, "", "", cap)
+        built = context.build(model, plan["system"], history, "", "", plan["max_tokens"])
     except context.DoesNotFit:
         return None
-    rates = policy.rates_to_hold(model)
-    return {
-        "is_firm": model.rates.is_firm,
-        "empty": exact(rates.bound(built.prompt.most_tokens, built.output_cap)),
-        "per_million_bytes": exact(rates.bound(MILLION, 0) - rates.bound(0, 0)),
-    }
+    longer = replace(built.size, most_tokens=built.size.most_tokens + MILLION)
+    empty, full = (Quote(policy, model, size).hold(built.output_cap) for size in (built.size, longer))
+    return {"is_firm": model.rates.is_firm, "empty": exact(empty), "per_million_bytes": exact(full - empty)}

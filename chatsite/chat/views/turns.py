@@ -9,8 +9,8 @@ from django.views.decorators.http import require_safe
 
 from chatsite.accounts.identity import Caller, for_visitors
 from chatsite.chat import notices
+from chatsite.chat.cost_labels import cost_of
 from chatsite.chat.models import Chat, Turn
-from chatsite.chat.summaries import cost_of
 from chatsite.chat.views.common import Json, own_chat, own_turn, read, turns_of
 from chatsite.chat.views.costs import ceiling_notice, model_label
 from chatsite.chat.views.tree import Tree
@@ -72,13 +72,13 @@ def _describe_turn(turn: Turn, policy: SpendingPolicy) -> Json:
         "answer": turn.answer,
         "reasoning": turn.reasoning,
         "reasoning_ms": turn.reasoning_ms,
-        "model": model_label(charge, policy),
-        "status": charge.status,
+        "model": model_label(charge, policy) if charge else turn.model_name,
+        "status": turn.status,
         "notice": notices.ending(turn, charge),
         # The provider's words are for the operator, which on a local site the visitor is.
-        "detail": charge.detail if settings.CHATSITE.access is Access.LOCAL else "",
+        "detail": charge.detail if charge and settings.CHATSITE.access is Access.LOCAL else "",
         "trimmed": turn.trimmed,
-        "lowered_cap": charge.output_cap if turn.was_capped else None,
-        "cost": None if charge.status == Status.STREAMING else cost_of(charge),
-        "ceiling_notice": ceiling_notice(charge, policy),
+        "lowered_cap": turn.lowered_cap,
+        "cost": cost_of(charge) if charge and turn.status != Status.STREAMING else None,
+        "ceiling_notice": ceiling_notice(charge, policy) if charge else "",
     }

@@ -89,5 +89,5 @@ def _line(found: Discrepancy) -> str:
 
 
 def _charges_without_id(audit: Audit) -> int:
-    cut = Charge.objects.filter(generation_id="", model__provider=audit.provider, ceiling__isnull=False)
+    cut = Charge.objects.filter(generation_id="", provider=audit.provider, ceiling__isnull=False)
     return cut.exclude(status=Status.STREAMING).count()

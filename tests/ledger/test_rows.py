@@ -3,16 +3,17 @@
 import uuid
 from datetime import date, timedelta
 
+import pytest
 from django.forms.models import model_to_dict
 from django.utils import timezone
 
-from chatsite import rows
 from chatsite.accounts.models import Visitor
+from chatsite.ledger import rows
 from chatsite.ledger.models import Charge, ChatSession
 
 
 def inserted_charge(**fields):
-    visitor = rows.insert(Visitor(key=uuid.uuid4().hex))
+    visitor = Visitor.objects.create(key=uuid.uuid4().hex)
     session = rows.insert(ChatSession(id=uuid.uuid4(), visitor=visitor))
     return rows.insert(Charge(session=session, visitor=visitor, day=date(2027, 1, 2), **fields))
 
@@ -40,13 +41,11 @@ def test_conditions(db):
     now = timezone.now()
     old, new = inserted_charge(created_at=now - timedelta(seconds=1)), inserted_charge(created_at=now)
     assert [tuple(row) for row in rows.values(Charge, ("id",), created_at__gte=now)] == [(new.pk,)]
-    assert rows.exists(Charge, session__in=[uuid.uuid4(), old.session_id], day__gte=date(2027, 1, 2))
-    assert not rows.exists(Charge, session__in=[old.session_id], day__gte=date(2027, 1, 3))
+    assert rows.first(Charge, session__in=[uuid.uuid4(), old.session_id], day__gte=date(2027, 1, 2))
+    assert not rows.first(Charge, session__in=[old.session_id], day__gte=date(2027, 1, 3))
     assert rows.first(Charge, id__in=[]) is None
 
 
-def test_update_many_skips_rows_that_fail_the_condition(db):
-    charges = [inserted_charge(status=status) for status in ("streaming", "complete")]
-    fresh = [(charge.pk, 7, "id") for charge in charges] + [(-number, 0, "") for number in range(1, 2000)]
-    rows.update_many(Charge, ("delivered_tokens", "generation_id"), fresh[::-1], "status = 'streaming'")
-    assert list(Charge.objects.order_by("id").values_list("delivered_tokens", flat=True)) == [7, 0]
+def test_a_condition_of_none_is_refused_since_it_would_match_nothing(db):
+    with pytest.raises(ValueError, match="cost=None"):
+        rows.first(Charge, cost=None)

@@ -1,13 +1,13 @@
-"""Single-table queries whose SQL is composed once, for the statements that every reply runs.
+"""Single-table queries on the money rows, whose SQL is composed once because every reply runs them.
 
-The ORM spends about 0.4 ms composing each query, ten times what SQLite takes to answer it. These
-functions convert values with the model's own fields, but send no signals and know no relations.
-Conditions are spelt as in the ORM: `column=`, `column__gte=` and `column__in=`.
+The ORM spends about 0.4 ms composing each query, ten times what SQLite takes to answer it, and
+here it would do so under the site-wide lock. These functions convert values with the model's own
+fields, but call no `pre_save`, send no signals and know no relations: use the ORM for other rows.
+Conditions are spelt `column=`, `column__gte=` and `column__in=`, and none takes None.
 """
 
 from collections.abc import Sequence
 from functools import cache
-from itertools import chain
 from typing import Any, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections
@@ -15,7 +15,6 @@ from django.db.models import Field, Model
 
 Row = TypeVar("Row", bound=Model)
 
-_ROWS_PER_STATEMENT = 1000
 _COMPARISONS = {"": "=", "gte": ">="}
 
 
@@ -43,10 +42,6 @@ def first(model: type[Row], *, lock: bool = False, **where: Any) -> Row | None:
     return model.from_db(DEFAULT_DB_ALIAS, names, found[0]) if found else None
 
 
-def exists(model: type[Model], **where: Any) -> bool:
-    return bool(values(model, (model._meta.pk.attname,), **where))
-
-
 def insert(row: Row) -> Row:
     connection, meta = connections[DEFAULT_DB_ALIAS], row._meta
     fields, statement = _inserter(type(row))
@@ -70,27 +65,14 @@ def update(row: Model, names: Sequence[str]) -> None:
         cursor.execute(f'UPDATE "{model._meta.db_table}" SET {assignments} WHERE {condition}', given + key)
 
 
-def update_many(model: type[Model], columns: Sequence[str], rows: Sequence[Sequence[Any]], only: str) -> None:
-    """Set text or number columns from rows of (id, *values), where the SQL condition `only` holds."""
-    table = model._meta.db_table
-    assignments = ", ".join(f"{column} = fresh.{column}" for column in columns)
-    row_marks = f"({_marks(1 + len(columns))})"
-    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
-        for start in range(0, len(rows), _ROWS_PER_STATEMENT):
-            batch = rows[start : start + _ROWS_PER_STATEMENT]
-            cursor.execute(
-                f"WITH fresh (id, {', '.join(columns)}) AS (VALUES {', '.join([row_marks] * len(batch))}) "
-                f"UPDATE {table} SET {assignments} FROM fresh WHERE {table}.id = fresh.id AND {only}",
-                list(chain.from_iterable(batch)),
-            )
-
-
 def _condition(model: type[Model], where: dict[str, Any], connection: Any) -> tuple[str, list[Any]]:
     clauses, parameters = [], []
     for key, value in where.items():
         name, _, lookup = key.partition("__")
         field = _field(model, name)
         given = list(value) if lookup == "in" else [value]
+        if None in given:
+            raise ValueError(f"{key}=None would match nothing")
         comparison = (
             f"IN ({_marks(len(given)) or 'NULL'})" if lookup == "in" else f"{_COMPARISONS[lookup]} %s"
         )

@@ -1,0 +1,43 @@
+"""Stores a reply's text, inside the transactions in which metering saves or closes its Charge."""
+
+from django.db import connection
+
+from chatsite.chat.models import Turn
+from chatsite.ledger.models import Charge
+from chatsite.metering.checkpoints import Checkpoint
+from chatsite.metering.output import Output
+from chatsite.upstream.events import Cause, Outcome
+
+_FINAL_FIELDS = (
+    *("status", "answer", "reasoning", "reasoning_ms", "flag"),
+    *("trimmed", "context_digest", "context_tokens"),
+)
+
+
+def store_unfinished(checkpoints: list[Checkpoint]) -> None:
+    with connection.cursor() as cursor:
+        cursor.executemany(
+            "UPDATE chat_turn SET answer = substr(answer, 1, inherited) || %s, reasoning = %s "
+            "WHERE charge_id = %s AND status = 'streaming'",
+            [(each.answer, each.reasoning, each.charge_id) for each in checkpoints],
+        )
+
+
+def store_finished(turn: Turn, charge: Charge, output: Output, outcome: Outcome) -> None:
+    turn.status, turn.answer = charge.status, turn.answer[: turn.inherited] + output.answer()
+    turn.reasoning, turn.reasoning_ms = output.reasoning(), output.reasoning_ms()
+    turn.flag = _flag(outcome)
+    turn.context_tokens = charge.input_tokens if charge.has_final_usage else None
+    # An update, not a save: a chat that was deleted meanwhile must not come back.
+    Turn.objects.filter(pk=turn.pk).update(**{name: getattr(turn, name) for name in _FINAL_FIELDS})
+
+
+def store_status(charge: Charge, **_: object) -> None:
+    """The text stays as the last checkpoint left it."""
+    Turn.objects.filter(charge=charge.pk).update(status=charge.status)
+
+
+def _flag(outcome: Outcome) -> str:
+    if outcome.filtered or (outcome.failure and outcome.failure.cause is Cause.CONTENT_FILTER):
+        return Turn.Flag.FILTERED
+    return Turn.Flag.REFUSED if outcome.refused else ""

@@ -1,0 +1,13 @@
+"""Periodic work, and the seconds between runs."""
+
+from chatsite import database
+from chatsite.metering.heartbeat import BEAT_SECONDS, WORKER_ID, Heartbeat
+
+_heartbeat = Heartbeat(WORKER_ID)
+
+
+async def beat() -> None:
+    await database.run(_heartbeat.beat)
+
+
+JOBS = [(beat, BEAT_SECONDS)]
