@@ -10,7 +10,7 @@ from chatsite.accounts.models import Visitor
 from chatsite.console.models import Reading
 from chatsite.console.search import visitors_named
 from chatsite.console.views import lists, records
-from chatsite.console.views.base import Page
+from chatsite.console.views.base import ConsoleView
 from chatsite.ledger.models import Charge, ChatSession
 
 if TYPE_CHECKING:
@@ -31,8 +31,8 @@ class ReadOnlyAdmin(ModelAdmin):
 
 
 class LedgerAdmin(ReadOnlyAdmin):
-    list_page: type[Page]
-    record_page: type[Page]
+    list_page: type[ConsoleView]
+    record_page: type[ConsoleView]
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         return self.list_page.as_view()(request)
@@ -45,17 +45,17 @@ class LedgerAdmin(ReadOnlyAdmin):
 
 @admin.register(ChatSession)
 class SessionAdmin(LedgerAdmin):
-    list_page, record_page = lists.Sessions, records.SessionPage
+    list_page, record_page = lists.SessionListView, records.SessionDetailView
 
 
 @admin.register(Charge)
 class ChargeAdmin(LedgerAdmin):
-    list_page, record_page = lists.Charges, records.ChargePage
+    list_page, record_page = lists.ChargeListView, records.ChargeDetailView
 
 
 @admin.register(Visitor)
 class VisitorAdmin(LedgerAdmin):
-    list_page, record_page = lists.Visitors, records.VisitorPage
+    list_page, record_page = lists.VisitorListView, records.VisitorDetailView
     # These serve other admins' autocomplete fields.
     search_fields = ["user__username"]
     ordering = ["-pk"]

@@ -14,4 +14,4 @@ class ConsoleConfig(AppConfig):
 
 class ConsoleAdminConfig(admin_apps.AdminConfig):
     default = False
-    default_site = "chatsite.console.site.Console"
+    default_site = "chatsite.console.site.ConsoleAdminSite"

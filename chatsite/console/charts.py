@@ -14,7 +14,7 @@ _GAP = 0.12
 
 
 @dataclass(frozen=True)
-class Column:
+class ChartColumn:
     label: str
     """Short, for the axis."""
     title: str
@@ -34,7 +34,7 @@ class Chart:
     """Each one's figures in words, and its link."""
 
 
-def stacked(columns: Sequence[Column], values: Values, write: Write) -> Chart:
+def stacked(columns: Sequence[ChartColumn], values: Values, write: Write) -> Chart:
     values = _in_few_colours(values)
     totals = [sum(column) for column in zip(*values.values(), strict=True)] or [0] * len(columns)
     ticks = _ticks(max(totals))
@@ -47,7 +47,7 @@ def stacked(columns: Sequence[Column], values: Values, write: Write) -> Chart:
     return _chart(False, paths, ticks, columns, details, write)
 
 
-def lines(columns: Sequence[Column], values: Values, write: Write) -> Chart:
+def lines(columns: Sequence[ChartColumn], values: Values, write: Write) -> Chart:
     ticks = _ticks(max(max(heights) for heights in values.values()))
     paths = [(name, _line(heights, 100 / ticks[-1])) for name, heights in values.items()]
     return _chart(
@@ -59,7 +59,7 @@ def _chart(
     is_lines: bool,
     paths: list[tuple[str, str]],
     ticks: list[int],
-    columns: Sequence[Column],
+    columns: Sequence[ChartColumn],
     details: Iterator[str],
     write: Write,
 ) -> Chart:

@@ -22,7 +22,7 @@ _SEPARATORS = str.maketrans(dict.fromkeys("-/.,年月日", " "))
 _FORMATS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 
 
-class Days(NamedTuple):
+class DateRange(NamedTuple):
     """Both ends are included. A missing end is open."""
 
     first: date | None = None
@@ -37,11 +37,11 @@ class Days(NamedTuple):
         return f"Up to {spelled(self.last)}" if self.last else "All time"
 
     @property
-    def previous(self) -> "Days | None":
+    def previous(self) -> "DateRange | None":
         """As many days, just before."""
         if not (self.first and self.last):
             return None
-        return Days(self.first - (self.last - self.first) - DAY, self.first - DAY)
+        return DateRange(self.first - (self.last - self.first) - DAY, self.first - DAY)
 
     def on_days(self, field: str = "day") -> dict[str, date]:
         ends = {f"{field}__gte": self.first, f"{field}__lte": self.last}
@@ -52,17 +52,17 @@ class Days(NamedTuple):
         return {lookup: start_of(day) for lookup, day in ends.items() if day}
 
 
-def preset(name: str) -> Days:
+def preset(name: str) -> DateRange:
     today = timezone.localdate()
     last_month = today.replace(day=1) - DAY
     return {
-        "today": Days(today, today),
-        "yesterday": Days(today - DAY, today - DAY),
-        "7d": Days(today - 6 * DAY, today),
-        "30d": Days(today - 29 * DAY, today),
-        "month": Days(today.replace(day=1), today),
-        "last-month": Days(last_month.replace(day=1), last_month),
-        "all": Days(),
+        "today": DateRange(today, today),
+        "yesterday": DateRange(today - DAY, today - DAY),
+        "7d": DateRange(today - 6 * DAY, today),
+        "30d": DateRange(today - 29 * DAY, today),
+        "month": DateRange(today.replace(day=1), today),
+        "last-month": DateRange(last_month.replace(day=1), last_month),
+        "all": DateRange(),
     }[name]
 
 

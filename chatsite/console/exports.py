@@ -16,7 +16,7 @@ from chatsite.accounts.models import Visitor
 from chatsite.console.reading import titles_of
 from chatsite.console.rollups.kinds import ReplyKind
 from chatsite.console.selection import Selection
-from chatsite.console.tally import Tally, grouped
+from chatsite.console.stats import ReplyStats, grouped
 from chatsite.ledger.models import Charge
 from chatsite.money import exact
 from chatsite.upstream.events import USD
@@ -68,7 +68,7 @@ _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 
 
 @dataclass(frozen=True)
-class Export:
+class CostExport:
     selection: Selection
     grouping: str
     with_titles: bool = False
@@ -78,7 +78,7 @@ class Export:
         return (_csv if file_format == "csv" else _json_lines)(columns, read(self))
 
 
-def _charges(export: Export) -> Iterator[list[Row]]:
+def _charges(export: CostExport) -> Iterator[list[Row]]:
     place = {column: number for number, column in enumerate(_CHARGE_COLUMNS)}
     money = [place[column] for column in ("cost_usd", "ceiling_usd", "provider_cost")]
     for piece in _pieces(export.selection.charges(), "created_at", until=_latest_start()):
@@ -91,35 +91,35 @@ def _charges(export: Export) -> Iterator[list[Row]]:
         yield rows
 
 
-def _sessions(export: Export) -> Iterator[list[Row]]:
+def _sessions(export: CostExport) -> Iterator[list[Row]]:
     selection = export.selection
     for piece in _pieces(selection.parts(), "started_at", until=_latest_start()):
-        sums = _sums(selection.tallies(piece, "started_at", "session", "visitor"))
+        sums = _sums(selection.stats_by(piece, "started_at", "session", "visitor"))
         titles = titles_of(row[1] for row in sums) if export.with_titles else {}
         yield [
             [chat, _local(start), visitor, titles.get(chat), *rest] for start, chat, visitor, *rest in sums
         ]
 
 
-def _visitors(export: Export) -> Iterator[list[Row]]:
+def _visitors(export: CostExport) -> Iterator[list[Row]]:
     for piece in _pieces(export.selection.parts(), "visitor"):
-        sums = _sums(export.selection.tallies(piece, "visitor"))
+        sums = _sums(export.selection.stats_by(piece, "visitor"))
         visitors = Visitor.objects.select_related("user").in_bulk([row[0] for row in sums])
         yield [[number, str(visitors.get(number, "")), *rest] for number, *rest in sums]
 
 
-def _days(export: Export) -> Iterator[list[Row]]:
+def _days(export: CostExport) -> Iterator[list[Row]]:
     selection, zone = export.selection, timezone.get_default_timezone_name()
     pieces = [selection.parts()] if selection.is_of_few_sessions else _pieces(selection.day_totals(), "day")
     for piece in pieces:
-        yield [[day, zone, *rest] for day, *rest in _sums(selection.tallies(piece, "day"))]
+        yield [[day, zone, *rest] for day, *rest in _sums(selection.stats_by(piece, "day"))]
 
 
-def _models(export: Export) -> Iterator[list[Row]]:
-    yield _sums((kind.provider, kind.model, kind, tally) for kind, tally in export.selection.by_kind.items())
+def _models(export: CostExport) -> Iterator[list[Row]]:
+    yield _sums((kind.provider, kind.model, kind, stats) for kind, stats in export.selection.by_kind.items())
 
 
-GROUPINGS: dict[str, tuple[tuple[str, ...], Callable[[Export], Iterator[list[Row]]]]] = {
+GROUPINGS: dict[str, tuple[tuple[str, ...], Callable[[CostExport], Iterator[list[Row]]]]] = {
     "charge": (tuple(_CHARGE_COLUMNS), _charges),
     "session": (("chat", "started_at", "visitor", "title", *_SUM_COLUMNS), _sessions),
     "visitor": (("visitor", "visitor_name", *_SUM_COLUMNS), _visitors),
@@ -146,26 +146,26 @@ def _pieces(rows: QuerySet[Any], field: str, until: Any = None) -> Iterator[Quer
     yield rest & rows
 
 
-def _sums(tallies: Iterator[tuple[Any, ...]]) -> list[Row]:
+def _sums(rows: Iterator[tuple[Any, ...]]) -> list[Row]:
     """A sorted row for each group and each kind of money in it."""
     pairs, in_dollars = [], set()
-    for *group, kind, tally in tallies:
+    for *group, kind, stats in rows:
         key = (*group, kind.pretend, _other_unit(kind))
-        pairs.append((key, tally))
+        pairs.append((key, stats))
         if kind.unit == USD:
             in_dollars.add(key)
     sums = sorted(grouped(pairs).items())
-    return [[*key[:-2], *_sum_cells(tally, key in in_dollars, key[-1]), key[-2]] for key, tally in sums]
+    return [[*key[:-2], *_sum_cells(stats, key in in_dollars, key[-1]), key[-2]] for key, stats in sums]
 
 
 def _other_unit(kind: ReplyKind) -> str:
     return "" if kind.unit == USD else kind.unit
 
 
-def _sum_cells(tally: Tally, has_dollars: bool, unit: str) -> Row:
-    dollars = [exact(amount) if has_dollars else None for amount in (tally.amount, tally.estimated)]
-    counts = (tally.replies, tally.stops, tally.input_tokens, tally.output_tokens)
-    return [*counts, *dollars, tally.unknown, exact(tally.amount) if unit else None, unit]
+def _sum_cells(stats: ReplyStats, has_dollars: bool, unit: str) -> Row:
+    dollars = [exact(amount) if has_dollars else None for amount in (stats.amount, stats.estimated)]
+    counts = (stats.replies, stats.stops, stats.input_tokens, stats.output_tokens)
+    return [*counts, *dollars, stats.unknown, exact(stats.amount) if unit else None, unit]
 
 
 def _local(moment: datetime) -> str:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from chatsite.console import dates, search
-from chatsite.console.selection import BASES, ENDINGS, LOOKUPS, Holdings, Selection
-from chatsite.console.tally import Book
+from chatsite.console.selection import BASES, ENDINGS, LOOKUPS, LedgerContents, Selection
+from chatsite.console.stats import Currency
 from chatsite.ledger.models import Interruption
 from chatsite.upstream.events import Cause
 
@@ -14,12 +14,12 @@ OVERALL = ("range", "from", "to", "money", "provider", "model")
 OF_REPLIES = (*OVERALL, "ending", "basis", "cause", "visitor", "q")
 EVERY_FILTER = (*OF_REPLIES, "lookup")
 LONGEST_VALUE = 200
-EVERY_BOOK = "all"
+EVERY_CURRENCY = "all"
 _MOST_CHOICES_NAMED = 20
 
 
 @dataclass
-class Query:
+class QueryParams:
     """What was typed. Each reader notes a bad value under `problems`, and returns an empty one."""
 
     typed: Mapping[str, str]
@@ -60,7 +60,7 @@ class Query:
             self.problems.append(str(error))
             return None
 
-    def days(self, default: str) -> dates.Days:
+    def days(self, default: str) -> dates.DateRange:
         preset = self.choice("range", dates.PRESETS)
         first, last = self.day("from"), self.day("to")
         if first and last and first > last:
@@ -70,34 +70,36 @@ class Query:
         elif preset and (first or last):
             self.problems.append("Give either a named range or dates, not both.")
         elif not preset and ("from" in self.typed or "to" in self.typed):
-            return dates.Days(first, last)
+            return dates.DateRange(first, last)
         return dates.preset(preset or default)
 
 
 def read_selection(
-    query: Query, *, default_range: str, in_titles: bool, allow_every_book: bool = False
+    query: QueryParams, *, default_range: str, in_titles: bool, allow_every_currency: bool = False
 ) -> Selection:
-    holdings = Holdings.load()
-    books = {book.key: book for book in (*holdings.books, Book(), Book(pretend=True))}
-    money = query.choice("money", [*books, EVERY_BOOK] if allow_every_book else books)
+    contents = LedgerContents.load()
+    currencies = {
+        currency.key: currency for currency in (*contents.currencies, Currency(), Currency(pretend=True))
+    }
+    money = query.choice("money", [*currencies, EVERY_CURRENCY] if allow_every_currency else currencies)
     days = query.days(default_range)
     visitor, words = query.text("visitor"), query.text("q")
     visitors = search.visitor_ids(visitor) if visitor else None
     if visitors == []:
         query.problems.append(f"There is no visitor “{visitor}”. Give a user's name, or a guest's number.")
     return Selection(
-        holdings,
-        book=books.get(money, holdings.books[0]),
-        in_every_book=allow_every_book and money not in books,
+        contents,
+        currency=currencies.get(money, contents.currencies[0]),
+        in_every_currency=allow_every_currency and money not in currencies,
         days=days,
-        provider=query.choice("provider", sorted(kind.provider for kind in holdings.kinds.values())),
-        model=query.choice("model", sorted(kind.model for kind in holdings.kinds.values())),
+        provider=query.choice("provider", sorted(kind.provider for kind in contents.kinds.values())),
+        model=query.choice("model", sorted(kind.model for kind in contents.kinds.values())),
         ending=query.choice("ending", ENDINGS),
         basis=query.choice("basis", BASES),
         cause=query.choice("cause", [*Cause, *Interruption.values]),
         lookup=query.choice("lookup", LOOKUPS),
         visitors=visitors,
-        found=search.find(words, days, in_titles=in_titles) if words else None,
+        matches=search.find(words, days, in_titles=in_titles) if words else None,
     )
 
 

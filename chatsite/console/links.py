@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from django.urls import reverse
 
-from chatsite.console.dates import Days
+from chatsite.console.dates import DateRange
 from chatsite.console.filters import EVERY_FILTER, OF_REPLIES, OVERALL
 
 # Each page's URL name, and the filters that it reads.
@@ -29,7 +29,7 @@ def url(page: str, /, **parameters: Any) -> str:
     return reverse(PAGES[page][0]) + (f"?{query}" if query else "")
 
 
-def stated(days: Days) -> dict[str, Any]:
+def stated(days: DateRange) -> dict[str, Any]:
     return {"from": days.first, "to": days.last} if any(days) else {"range": "all"}
 
 
@@ -38,7 +38,7 @@ class Links:
     filters: Mapping[str, Any]
     """Those in force."""
 
-    def to(self, page: str, days: Days | None = None, /, **changes: Any) -> str:
+    def to(self, page: str, days: DateRange | None = None, /, **changes: Any) -> str:
         """Keeps the filters that the page reads. An empty value drops one."""
         changes |= stated(days) if days is not None else {}
         replaced = _DATE_FILTERS if changes.keys() & _DATE_FILTERS else ()

@@ -18,13 +18,13 @@ INTERRUPTED = (Status.STOPPED, Status.ABANDONED)
 FINISHED = (Status.COMPLETE, Status.TRUNCATED)
 
 
-class Derived(models.Model):
+class DerivedModel(models.Model):
     class Meta:
         abstract = True
         default_permissions = ()
 
 
-class FoldState(Derived):
+class FoldState(DerivedModel):
     """One row. A fold commits only if `version` is still what it was when the fold began to read."""
 
     version = models.BigIntegerField(default=0)
@@ -32,12 +32,12 @@ class FoldState(Derived):
     # After a change of zone, the last entry whose day has been checked.
     redated_to = models.BigIntegerField(null=True)
 
-    class Meta(Derived.Meta):
+    class Meta(DerivedModel.Meta):
         permissions = [("stop_replies", "Can stop replies that are streaming")]
         verbose_name = "live replies"
 
 
-class Source(Derived):
+class Source(DerivedModel):
     """A model, and the money that some of its replies were billed in."""
 
     provider = models.CharField(max_length=100)
@@ -46,11 +46,11 @@ class Source(Derived):
     # USD, a provider's own unit, or empty for replies with no figure.
     unit = models.CharField(max_length=40)
 
-    class Meta(Derived.Meta):
+    class Meta(DerivedModel.Meta):
         unique_together = [("provider", "model", "pretend", "unit")]
 
 
-class Kind(Derived):
+class Kind(DerivedModel):
     """Replies that no filter but date and visitor can tell apart."""
 
     source = models.ForeignKey(Source, models.PROTECT, db_index=False)
@@ -59,11 +59,11 @@ class Kind(Derived):
     # Empty while streaming.
     basis = models.CharField(max_length=12)
 
-    class Meta(Derived.Meta):
+    class Meta(DerivedModel.Meta):
         unique_together = [("source", "status", "cause", "basis")]
 
 
-class Entry(Derived):
+class Entry(DerivedModel):
     """A charge as it was last added to the totals, under the same id, so that it can be taken out again."""
 
     created_at = models.DateTimeField()
@@ -84,7 +84,7 @@ class Entry(Derived):
     unread_tokens = models.IntegerField()
     unread_amount = models.BigIntegerField()
 
-    class Meta(Derived.Meta):
+    class Meta(DerivedModel.Meta):
         # No index begins with `day`: SQLite would prefer it to the one that is already in order.
         indexes = [
             models.Index(fields=["created_at", "kind"], name="entry_by_time"),
@@ -98,13 +98,13 @@ def _emptied(name: str) -> models.Index:
     return models.Index(fields=["id"], condition=Q(replies=0), name=f"{name}_emptied")
 
 
-class Rollup(Derived):
+class Rollup(DerivedModel):
     """Sums over the entries that share a key, which is the one `unique_together`."""
 
     day = models.DateField()
     replies = models.BigIntegerField()
 
-    class Meta(Derived.Meta):
+    class Meta(DerivedModel.Meta):
         abstract = True
 
 

@@ -20,18 +20,18 @@ _SECTIONS = {
 }
 
 
-class Item(NamedTuple):
+class MenuItem(NamedTuple):
     label: str
     url: str
     is_current: bool
 
 
-def navigation(request: HttpRequest, apps: list[dict[str, Any]]) -> list[tuple[str, list[Item]]]:
-    def item(label: str, url: str) -> Item:
+def navigation(request: HttpRequest, apps: list[dict[str, Any]]) -> list[tuple[str, list[MenuItem]]]:
+    def item(label: str, url: str) -> MenuItem:
         is_home = url == reverse("admin:index")
-        return Item(label, url, request.path == url if is_home else request.path.startswith(url))
+        return MenuItem(label, url, request.path == url if is_home else request.path.startswith(url))
 
-    sections: defaultdict[str, list[Item]] = defaultdict(list)
+    sections: defaultdict[str, list[MenuItem]] = defaultdict(list)
     if request.user.has_perm("ledger.view_charge"):
         sections["Reports"] = [item(label, reverse(f"admin:{name}")) for name, label in _REPORTS.items()]
     models = {each["model"]._meta.label_lower: (app["name"], each) for app in apps for each in app["models"]}

@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 
 from chatsite.accounts.models import Visitor
 from chatsite.chat.models import Chat
-from chatsite.console.dates import Days
+from chatsite.console.dates import DateRange
 from chatsite.ledger.models import Charge, ChatSession
 
 MOST_MATCHES = 1000
@@ -18,7 +18,7 @@ _UUID = re.compile(r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
 _UUID_START = re.compile(r"[0-9a-f]{6,32}")
 
 
-class Found(NamedTuple):
+class SearchMatches(NamedTuple):
     sessions: list[UUID]
     visitors: list[int]
 
@@ -41,14 +41,14 @@ def visitor_ids(text: str) -> list[int]:
     return list(visitors_named(text).order_by("-pk").values_list("pk", flat=True)[:MOST_MATCHES])
 
 
-def find(text: str, days: Days, *, in_titles: bool) -> Found:
+def find(text: str, days: DateRange, *, in_titles: bool) -> SearchMatches:
     sessions = {
         *_by_id(text),
         *Charge.objects.filter(generation_id=text).values_list("session", flat=True)[:10],
     }
     if in_titles:
         sessions.update(_by_title(text, days))
-    return Found(sorted(sessions), visitor_ids(text))
+    return SearchMatches(sorted(sessions), visitor_ids(text))
 
 
 def _by_id(text: str) -> list[UUID]:
@@ -61,10 +61,10 @@ def _by_id(text: str) -> list[UUID]:
     return list(ChatSession.objects.filter(pk__range=ends).values_list("pk", flat=True)[:MOST_MATCHES])
 
 
-def _by_title(text: str, days: Days) -> list[UUID]:
+def _by_title(text: str, days: DateRange) -> list[UUID]:
     since, until = (
-        Days(days.first).on_times("updated_at"),
-        Days(None, days.last).on_times("session__created_at"),
+        DateRange(days.first).on_times("updated_at"),
+        DateRange(None, days.last).on_times("session__created_at"),
     )
     chats = Chat.objects.filter(*(Q(title__icontains=word) for word in text.split()), **since, **until)
     return list(chats.order_by("-updated_at").values_list("pk", flat=True)[:MOST_MATCHES])

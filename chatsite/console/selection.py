@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 
 from django.db.models import Count, Exists, Model, OuterRef, Q, QuerySet, Sum
 
-from chatsite.console.dates import DAY, Days, next_month
+from chatsite.console.dates import DAY, DateRange, next_month
 from chatsite.console.models import INTERRUPTED, DayTotal, Entry, Kind, PeriodRollup, SessionPart
 from chatsite.console.rollups.kinds import ReplyKind, load_kinds
-from chatsite.console.search import Found
-from chatsite.console.tally import Book, Tally, grouped
+from chatsite.console.search import SearchMatches
+from chatsite.console.stats import Currency, ReplyStats, grouped
 from chatsite.ledger.models import Basis, Charge, Lookup, Status
 
 Row = TypeVar("Row", bound=Model)
@@ -29,31 +29,36 @@ _SUMS = (Sum("amount"), Sum("input_tokens"), Sum("output_tokens"))
 
 
 @dataclass(frozen=True)
-class Holdings:
+class LedgerContents:
     """What the ledger holds, whatever is selected."""
 
     kinds: dict[int, ReplyKind]
-    books: list[Book]
+    currencies: list[Currency]
     """The one to show by default comes first."""
 
     @classmethod
-    def load(cls) -> "Holdings":
+    def load(cls) -> "LedgerContents":
         totals = DayTotal.objects.filter(kind=OuterRef("pk"))
         kinds = load_kinds(Kind.objects.filter(Exists(totals)))
         costly = Kind.objects.filter(Exists(totals.filter(amount__gt=0)))
-        paid = {Book(*row) for row in costly.values_list("source__pretend", "source__unit")}
-        books = {Book(kind.pretend, kind.unit or Book().unit) for kind in kinds.values()} or {Book()}
-        order = sorted(books, key=lambda book: (book.pretend, book not in paid, not book.is_dollars, book))
+        paid = {Currency(*row) for row in costly.values_list("source__pretend", "source__unit")}
+        currencies = {Currency(kind.pretend, kind.unit or Currency().unit) for kind in kinds.values()} or {
+            Currency()
+        }
+        order = sorted(
+            currencies,
+            key=lambda currency: (currency.pretend, currency not in paid, not currency.is_dollars, currency),
+        )
         return cls(kinds, order)
 
 
 @dataclass(frozen=True)
 class Selection:
-    holdings: Holdings
-    book: Book = field(default_factory=Book)
-    in_every_book: bool = False
-    """Only for exports, which keep the books apart row by row."""
-    days: Days = field(default_factory=Days)
+    contents: LedgerContents
+    currency: Currency = field(default_factory=Currency)
+    in_every_currency: bool = False
+    """Only for exports, which keep the currencies apart row by row."""
+    days: DateRange = field(default_factory=DateRange)
     provider: str = ""
     model: str = ""
     ending: str = ""
@@ -61,14 +66,14 @@ class Selection:
     cause: str = ""
     lookup: str = ""
     visitors: list[int] | None = None
-    found: Found | None = None
+    matches: SearchMatches | None = None
 
     def but(self, **changes: Any) -> "Selection":
         return replace(self, **changes)
 
     @cached_property
     def kinds(self) -> dict[int, ReplyKind]:
-        return {number: kind for number, kind in self.holdings.kinds.items() if self._includes(kind)}
+        return {number: kind for number, kind in self.contents.kinds.items() if self._includes(kind)}
 
     @cached_property
     def sources(self) -> dict[int, ReplyKind]:
@@ -77,28 +82,28 @@ class Selection:
 
     @property
     def is_of_few_sessions(self) -> bool:
-        return self.visitors is not None or self.found is not None
+        return self.visitors is not None or self.matches is not None
 
     @cached_property
-    def by_kind(self) -> dict[ReplyKind, Tally]:
+    def by_kind(self) -> dict[ReplyKind, ReplyStats]:
         if self.lookup:
-            return dict(self.tallies(self.entries()))
-        return dict(self.tallies(self.parts() if self.is_of_few_sessions else self.day_totals()))
+            return dict(self.stats_by(self.entries()))
+        return dict(self.stats_by(self.parts() if self.is_of_few_sessions else self.day_totals()))
 
     @cached_property
-    def total(self) -> Tally:
-        return Tally.sum(self.by_kind.values())
+    def total(self) -> ReplyStats:
+        return ReplyStats.sum(self.by_kind.values())
 
-    def by(self, trait: str) -> defaultdict[str, Tally]:
-        return grouped((getattr(kind, trait), tally) for kind, tally in self.by_kind.items())
+    def by(self, attribute: str) -> defaultdict[str, ReplyStats]:
+        return grouped((getattr(kind, attribute), stats) for kind, stats in self.by_kind.items())
 
-    def tallies(self, rows: QuerySet[Any], *groups: str) -> Iterator[tuple[Any, ...]]:
-        """(*groups, kind, tally) for rows that have a kind."""
+    def stats_by(self, rows: QuerySet[Any], *groups: str) -> Iterator[tuple[Any, ...]]:
+        """(*groups, kind, stats) for rows that have a kind."""
         replies = Count("*") if rows.model is Entry else Sum("replies")
         sums = rows.values_list(*groups, "kind").annotate(count=replies).annotate(*_SUMS)
         for *group, number, count, amount, input_tokens, output_tokens in sums:
-            kind = self.holdings.kinds[number]
-            yield *group, kind, kind.tally(count, amount, input_tokens, output_tokens)
+            kind = self.contents.kinds[number]
+            yield *group, kind, kind.stats(count, amount, input_tokens, output_tokens)
 
     def day_totals(self) -> QuerySet[DayTotal]:
         """Knows nothing of visitors, searches and lookups."""
@@ -114,7 +119,7 @@ class Selection:
         entries = Entry.objects.filter(kind__in=self.kinds, **days)
         if self.visitors is not None:
             entries = entries.filter(visitor__in=self.visitors)
-        if self.found is not None:
+        if self.matches is not None:
             entries = entries.filter(pk__in=self._of_people(Charge.objects.all()).values("pk"))
         return entries.filter(pk__in=charges_with_lookup(self.lookup)) if self.lookup else entries
 
@@ -123,11 +128,15 @@ class Selection:
         charges = self._of_people(Charge.objects.filter(**self.days.on_times()))
         exact = {"provider_name": self.provider, "model_name": self.model, "cause": self.cause}
         charges = charges.filter(**{name: value for name, value in exact.items() if value})
-        if not self.in_every_book:
+        if not self.in_every_currency:
             in_unit = (
-                Q(cost__isnull=False) if self.book.is_dollars else Q(cost=None, provider_unit=self.book.unit)
+                Q(cost__isnull=False)
+                if self.currency.is_dollars
+                else Q(cost=None, provider_unit=self.currency.unit)
             )
-            charges = charges.filter(in_unit | Q(cost=None, provider_cost=None), pretend=self.book.pretend)
+            charges = charges.filter(
+                in_unit | Q(cost=None, provider_cost=None), pretend=self.currency.pretend
+            )
         if self.ending:
             charges = charges.filter(status__in=ENDINGS[self.ending])
         if self.basis:
@@ -135,30 +144,30 @@ class Selection:
         return charges.filter(pk__in=charges_with_lookup(self.lookup)) if self.lookup else charges
 
     def periods(self, table: type[Banded], *, daily: bool = False) -> QuerySet[Banded]:
-        """Rows that cover the days once: whole months where they fit. Knows only days, book and model."""
+        """Rows that cover the days once: whole months where they fit. Knows only days, currency and model."""
         first, last = self.days
-        months = Days(first and next_month(first - DAY), last and (last + DAY).replace(day=1) - DAY)
+        months = DateRange(first and next_month(first - DAY), last and (last + DAY).replace(day=1) - DAY)
         if daily or (months.first and months.last and months.first > months.last):
             cover = _span(False, self.days)
         else:
             cover = _span(True, months)
             if first and months.first:
-                cover |= _span(False, Days(first, months.first - DAY))
+                cover |= _span(False, DateRange(first, months.first - DAY))
             if last and months.last:
-                cover |= _span(False, Days(months.last + DAY, last))
+                cover |= _span(False, DateRange(months.last + DAY, last))
         return table._default_manager.filter(cover, source__in=self.sources)
 
     def _of_people(self, rows: QuerySet[Row]) -> QuerySet[Row]:
         if self.visitors is not None:
             rows = rows.filter(visitor__in=self.visitors)
-        if self.found is not None:
-            rows = rows.filter(Q(session__in=self.found.sessions) | Q(visitor__in=self.found.visitors))
+        if self.matches is not None:
+            rows = rows.filter(Q(session__in=self.matches.sessions) | Q(visitor__in=self.matches.visitors))
         return rows
 
     def _includes(self, kind: ReplyKind) -> bool:
-        is_in_book = kind.pretend == self.book.pretend and kind.unit in (self.book.unit, "")
+        is_in_currency = kind.pretend == self.currency.pretend and kind.unit in (self.currency.unit, "")
         return (
-            (self.in_every_book or is_in_book)
+            (self.in_every_currency or is_in_currency)
             and self.provider in ("", kind.provider)
             and self.model in ("", kind.model)
             and self.cause in ("", kind.cause)
@@ -173,6 +182,6 @@ def charges_with_lookup(state: str) -> QuerySet[Charge, Any]:
     return first.union(*others, all=True)
 
 
-def _span(is_month: bool, days: Days) -> Q:
+def _span(is_month: bool, days: DateRange) -> Q:
     # Django writes `is_month=False` as `NOT is_month`, which SQLite cannot look up in an index.
     return Q(is_month__in=[is_month], **days.on_days())

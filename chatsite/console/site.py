@@ -10,21 +10,21 @@ from django.urls import URLPattern, URLResolver, path
 from django.utils import translation
 
 from chatsite.console.navigation import navigation
-from chatsite.console.views.analyses import Distribution, Interruptions
-from chatsite.console.views.dashboard import Dashboard
-from chatsite.console.views.export import Download, ExportPage
-from chatsite.console.views.live import LivePage
+from chatsite.console.views.analyses import DistributionView, InterruptionsView
+from chatsite.console.views.dashboard import DashboardView
+from chatsite.console.views.export import DownloadView, ExportView
+from chatsite.console.views.live import LiveView
 
 _PAGES = {
-    "live": ("live/", LivePage),
-    "interruptions": ("interruptions/", Interruptions),
-    "distribution": ("distribution/", Distribution),
-    "export": ("export/", ExportPage),
-    "download": ("export/download/", Download),
+    "live": ("live/", LiveView),
+    "interruptions": ("interruptions/", InterruptionsView),
+    "distribution": ("distribution/", DistributionView),
+    "export": ("export/", ExportView),
+    "download": ("export/download/", DownloadView),
 }
 
 
-class Console(admin.AdminSite):
+class ConsoleAdminSite(admin.AdminSite):
     site_title = site_header = "chatsite"
     index_title = "Console"
     enable_nav_sidebar = False
@@ -42,8 +42,8 @@ class Console(admin.AdminSite):
         return _in_english(super().login)(request, extra_context)
 
     def index(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> Any:
-        if request.user.has_perm(Dashboard.permission):
-            return Dashboard.as_view()(request)
+        if request.user.has_perm(DashboardView.permission):
+            return DashboardView.as_view()(request)
         return super().index(request, extra_context)
 
     def each_context(self, request: HttpRequest) -> dict[str, Any]:

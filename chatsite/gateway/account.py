@@ -13,7 +13,7 @@ CALLS_KEPT = 20_000
 
 
 @dataclass(slots=True)
-class Call:
+class CallRecord:
     id: str
     model: str
     protocol: str
@@ -42,7 +42,7 @@ class Call:
         }
 
 
-class Account:
+class CreditAccount:
     """Debits token by token, so that simultaneous calls cannot overdraw it."""
 
     def __init__(self, dialect: Dialect) -> None:
@@ -51,14 +51,14 @@ class Account:
         self.total_cost = 0
         self.total_calls = 0
         self.running = 0
-        self._calls: deque[Call] = deque()
-        self._by_id: dict[str, Call] = {}
+        self._calls: deque[CallRecord] = deque()
+        self._by_id: dict[str, CallRecord] = {}
 
     def set_balance(self, dollars: str | None) -> None:
         step = self.dialect.balance_step
         self.balance = None if dollars is None else int(Decimal(dollars) * DOLLAR) // step * step
 
-    def open(self, call: Call) -> None:
+    def open(self, call: CallRecord) -> None:
         if not self._covers(call, call.cost + OUTPUT_PRICE):
             raise self.dialect.out_of_credit()
         call.number = self.total_calls
@@ -67,7 +67,7 @@ class Account:
         self._remember(call)
         self._debit(call, call.cost)
 
-    def charge(self, call: Call, tokens: int) -> bool:
+    def charge(self, call: CallRecord, tokens: int) -> bool:
         """Bills more output, or returns False if the balance does not cover it."""
         if not self._covers(call, call.cost + tokens * OUTPUT_PRICE):
             return False
@@ -75,32 +75,32 @@ class Account:
         self._debit(call, tokens * OUTPUT_PRICE)
         return True
 
-    def close(self, call: Call) -> None:
+    def close(self, call: CallRecord) -> None:
         call.ended_at = time.time()
         self.running -= 1
 
-    def find(self, call_id: str) -> Call | None:
+    def find(self, call_id: str) -> CallRecord | None:
         return self._by_id.get(call_id)
 
-    def calls(self, start: int = 0, limit: int = CALLS_KEPT) -> list[Call]:
+    def calls(self, start: int = 0, limit: int = CALLS_KEPT) -> list[CallRecord]:
         """The kept calls from number `start` on, oldest first."""
         skipped = max(0, start - (self.total_calls - len(self._calls)))
         return list(islice(self._calls, skipped, skipped + limit))
 
-    def _remember(self, call: Call) -> None:
+    def _remember(self, call: CallRecord) -> None:
         if len(self._calls) == CALLS_KEPT:
             del self._by_id[self._calls.popleft().id]
         self._calls.append(call)
         self._by_id[call.id] = call
 
-    def _due(self, call: Call, cost: int) -> int:
+    def _due(self, call: CallRecord, cost: int) -> int:
         """What is still to be debited when the call's cost, rounded up to the grid, is `cost`."""
         return cost + -cost % self.dialect.balance_step - call.debited
 
-    def _covers(self, call: Call, cost: int) -> bool:
+    def _covers(self, call: CallRecord, cost: int) -> bool:
         return self.balance is None or self._due(call, cost) <= self.balance
 
-    def _debit(self, call: Call, added_cost: int) -> None:
+    def _debit(self, call: CallRecord, added_cost: int) -> None:
         due = self._due(call, call.cost)
         call.debited += due
         self.total_cost += added_cost

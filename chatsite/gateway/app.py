@@ -11,7 +11,7 @@ from chatsite.gateway import controls, generations
 from chatsite.gateway.dialects import GENMUX, INPUT_PRICE, OUTPUT_PRICE, decimal_text
 from chatsite.gateway.errors import ApiError
 from chatsite.gateway.service import GATEWAY, Gateway
-from chatsite.gateway.wire import json_response
+from chatsite.gateway.writer import json_response
 
 PATHS = {"chat": "/v1/chat/completions", "responses": "/v1/responses", "completions": "/v1/completions"}
 LARGEST_REQUEST = 8 * 2**20

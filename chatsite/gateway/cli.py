@@ -11,8 +11,8 @@ from chatsite.gateway.dialects import DIALECTS
 from chatsite.gateway.errors import ApiError
 from chatsite.gateway.launcher import BACKLOG
 from chatsite.gateway.lifeline import exit_with_parent
-from chatsite.gateway.local.source import Source
-from chatsite.gateway.settings import DEFAULTS, Settings
+from chatsite.gateway.local.source import ModelSource
+from chatsite.gateway.settings import DEFAULTS, GatewaySettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--prepare", action="store_true", help="load the local model now, not on first use")
     parser.add_argument("--read-only", action="store_true", help="fix the settings and keep no request text")
     parser.add_argument("--balance", metavar="DOLLARS", help="the account's credit (default: unlimited)")
-    for setting in fields(Settings):
+    for setting in fields(GatewaySettings):
         flag = "--" + setting.name.replace("_", "-")
         parser.add_argument(flag, default=None, help=setting.metadata["help"], **_reading(setting.default))
     parser.add_argument("--listen-fd", type=int, help=argparse.SUPPRESS)
@@ -41,7 +41,7 @@ def run(options: Mapping[str, Any]) -> None:
     from chatsite.gateway.service import Gateway
 
     gateway = Gateway(
-        DIALECTS[options["dialect"]], Source.parse(options["local_model"]), options["read_only"]
+        DIALECTS[options["dialect"]], ModelSource.parse(options["local_model"]), options["read_only"]
     )
     try:
         gateway.configure(

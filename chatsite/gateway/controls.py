@@ -5,11 +5,11 @@ from typing import Any
 
 from aiohttp import web
 
-from chatsite.gateway.account import Account, Call
+from chatsite.gateway.account import CallRecord, CreditAccount
 from chatsite.gateway.dialects import decimal_text
 from chatsite.gateway.errors import ApiError, invalid
 from chatsite.gateway.service import GATEWAY, json_object
-from chatsite.gateway.wire import json_response
+from chatsite.gateway.writer import json_response
 
 routes = web.RouteTableDef()
 
@@ -54,15 +54,15 @@ async def change_settings(request: web.Request) -> web.StreamResponse:
     return await show_settings(request)
 
 
-def _balance(account: Account) -> str | None:
+def _balance(account: CreditAccount) -> str | None:
     return None if account.balance is None else decimal_text(account.balance)
 
 
-def _costs(account: Account, cost: int) -> dict[str, str]:
+def _costs(account: CreditAccount, cost: int) -> dict[str, str]:
     return {"cost_usd": decimal_text(cost), "cost": decimal_text(cost, account.dialect.cost_unit)}
 
 
-def _line(account: Account, call: Call) -> dict[str, Any]:
-    line = {name: getattr(call, name) for name in Call.__slots__ if name != "debited"}
+def _line(account: CreditAccount, call: CallRecord) -> dict[str, Any]:
+    line = {name: getattr(call, name) for name in CallRecord.__slots__ if name != "debited"}
     money = _costs(account, call.cost) | {"debited_usd": decimal_text(call.debited)}
     return line | money | {"running": call.ended_at is None}

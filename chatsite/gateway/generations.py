@@ -5,11 +5,11 @@ from typing import Any
 
 from aiohttp import web
 
-from chatsite.gateway.account import Call
+from chatsite.gateway.account import CallRecord
 from chatsite.gateway.errors import ApiError, invalid
 from chatsite.gateway.framing.base import exact_number
 from chatsite.gateway.service import GATEWAY, Gateway
-from chatsite.gateway.wire import json_response
+from chatsite.gateway.writer import json_response
 
 routes = web.RouteTableDef()
 
@@ -50,11 +50,11 @@ def _start(request: web.Request) -> int:
     return call.number + 1
 
 
-def _is_settled(gateway: Gateway, call: Call) -> bool:
+def _is_settled(gateway: Gateway, call: CallRecord) -> bool:
     return call.ended_at is not None and time.time() >= call.ended_at + gateway.settings.settle_delay
 
 
-def _record(gateway: Gateway, call: Call) -> dict[str, Any]:
+def _record(gateway: Gateway, call: CallRecord) -> dict[str, Any]:
     return {
         "id": call.id,
         "status": "settled" if _is_settled(gateway, call) else "running",

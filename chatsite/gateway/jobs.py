@@ -20,13 +20,13 @@ MOST_PROMPTS = 64
 MOST_STOPS = 16
 
 
-class Turn(NamedTuple):
+class PromptMessage(NamedTuple):
     role: str
     text: str
 
 
 # A conversation, or the raw text of a legacy completion.
-Prompt = list[Turn] | str
+Prompt = list[PromptMessage] | str
 
 
 @dataclass(frozen=True)
@@ -114,17 +114,17 @@ def _prompts(protocol: str, body: Body) -> list[Prompt]:
     if protocol == "chat":
         return [_turns(body.get("messages"), "messages")]
     given, instructions = body.get("input"), _optional(body, "instructions", str)
-    turns = [Turn("user", given)] if isinstance(given, str) else _turns(given, "input")
-    return [[Turn("system", instructions), *turns] if instructions else turns]
+    turns = [PromptMessage("user", given)] if isinstance(given, str) else _turns(given, "input")
+    return [[PromptMessage("system", instructions), *turns] if instructions else turns]
 
 
-def _turns(items: Any, param: str) -> list[Turn]:
+def _turns(items: Any, param: str) -> list[PromptMessage]:
     if not isinstance(items, list) or not items or not all(isinstance(item, dict) for item in items):
         raise invalid(param, "must be a list of one or more messages")
     messages = [item for item in items if item.get("type") != "reasoning"]
     if not messages or any(message.get("role") not in ROLES for message in messages):
         raise invalid(param, f"must give each message one of the roles {', '.join(ROLES)}")
-    return [Turn(message["role"], _text(message.get("content"), param)) for message in messages]
+    return [PromptMessage(message["role"], _text(message.get("content"), param)) for message in messages]
 
 
 def _text(content: Any, param: str) -> str:

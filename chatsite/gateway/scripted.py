@@ -7,10 +7,10 @@ from itertools import chain, cycle, islice
 
 from chatsite.gateway import samples
 from chatsite.gateway.directives import Directives, question_and_earlier_turns
-from chatsite.gateway.drafts import Draft, Finish, Token
 from chatsite.gateway.errors import context_exceeded
 from chatsite.gateway.jobs import Job, Prompt
-from chatsite.gateway.settings import Settings
+from chatsite.gateway.outputs import Finish, ModelOutput, Token
+from chatsite.gateway.settings import GatewaySettings
 
 MODEL_IDS = ("scripted", "z-ai/glm-5.2", "deepseek-v4-flash")
 # About four bytes a token in English and one token a character in Chinese, as with real tokenizers.
@@ -20,12 +20,12 @@ LONGEST_QUOTE = 200
 TOKENS_BETWEEN_YIELDS = 32
 
 
-def draft(job: Job, prompt: Prompt, directives: Directives, settings: Settings) -> Draft:
+def model_output(job: Job, prompt: Prompt, directives: Directives, settings: GatewaySettings) -> ModelOutput:
     prompt_tokens = _count_prompt(prompt, settings.context_length)
     reasoning = (Token(text, reasoning=True) for text in _repeated(samples.REASONING, directives.think))
     answer = map(Token, _until_stop(_answer(prompt, directives, settings), job.stop))
     pace = settings.pace if directives.pace is None else directives.pace
-    return Draft(prompt_tokens, _paced(chain(reasoning, answer), job.cap, pace, directives))
+    return ModelOutput(prompt_tokens, _paced(chain(reasoning, answer), job.cap, pace, directives))
 
 
 def _count_prompt(prompt: Prompt, context_length: int) -> int:
@@ -38,7 +38,7 @@ def _count_prompt(prompt: Prompt, context_length: int) -> int:
     return count
 
 
-def _answer(prompt: Prompt, directives: Directives, settings: Settings) -> Iterable[str]:
+def _answer(prompt: Prompt, directives: Directives, settings: GatewaySettings) -> Iterable[str]:
     if directives.say is not None:
         return TOKEN.findall(directives.say)
     if directives.count is not None:

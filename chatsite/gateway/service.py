@@ -12,19 +12,19 @@ import orjson
 from aiohttp import web
 
 from chatsite.gateway import scripted
-from chatsite.gateway.account import Account, Call
+from chatsite.gateway.account import CallRecord, CreditAccount
 from chatsite.gateway.dialects import Dialect
 from chatsite.gateway.directives import Directives, question_and_earlier_turns, read_directives
-from chatsite.gateway.drafts import Draft
 from chatsite.gateway.errors import ApiError
 from chatsite.gateway.faults import Fault
 from chatsite.gateway.framing import framer_for
-from chatsite.gateway.generation import Generation
 from chatsite.gateway.jobs import Job, Prompt, read_job, require_strict_turns
 from chatsite.gateway.local.model import MODEL_ID, LocalModel
-from chatsite.gateway.local.source import Source
-from chatsite.gateway.settings import Settings, checked_balance
-from chatsite.gateway.wire import Wire
+from chatsite.gateway.local.source import ModelSource
+from chatsite.gateway.outputs import ModelOutput
+from chatsite.gateway.runner import CallRunner
+from chatsite.gateway.settings import GatewaySettings, checked_balance
+from chatsite.gateway.writer import ResponseWriter
 
 REQUESTS_KEPT = 20
 REFUSALS_KEPT = 1000
@@ -42,12 +42,12 @@ async def json_object(request: web.Request) -> dict[str, Any]:
 
 
 class Gateway:
-    def __init__(self, dialect: Dialect, local_source: Source | None, read_only: bool) -> None:
+    def __init__(self, dialect: Dialect, local_source: ModelSource | None, read_only: bool) -> None:
         self.local = LocalModel(local_source) if local_source else None
         self.dialect = dialect
         self.read_only = read_only
-        self.settings = Settings(cancel_lag=dialect.cancel_lag)
-        self.account = Account(dialect)
+        self.settings = GatewaySettings(cancel_lag=dialect.cancel_lag)
+        self.account = CreditAccount(dialect)
         self.requests: deque[dict[str, Any]] = deque(maxlen=0 if read_only else REQUESTS_KEPT)
         self.refusals: deque[dict[str, Any]] = deque(maxlen=REFUSALS_KEPT)
         self._chance = random.Random(0)
@@ -64,24 +64,24 @@ class Gateway:
         self.requests.append({"path": request.path, "body": orjson.Fragment(await request.read())})
         job, settings = read_job(protocol, body), self.settings
         directives = [self._directives(job, prompt) for prompt in job.prompts]
-        drafts = [await self._draft(job, *pair) for pair in zip(job.prompts, directives, strict=True)]
+        outputs = [await self._model_output(job, *pair) for pair in zip(job.prompts, directives, strict=True)]
         stall = settings.stall if directives[0].stall is None else directives[0].stall
         fault = directives[0].fault or self._configured_fault()
         if fault is not None and fault.after is None:
             await asyncio.sleep(stall)
             return self._refuse(fault)
         framer = framer_for(self.dialect, protocol)
-        call = Call(
+        call = CallRecord(
             id=framer.id_prefix + secrets.token_hex(12),
             model=job.model,
             protocol=protocol,
             request_bytes=len(await request.read()),
             cap=job.cap,
-            prompt_tokens=sum(draft.prompt_tokens for draft in drafts),
+            prompt_tokens=sum(model_output.prompt_tokens for model_output in outputs),
         )
-        wire = Wire(request, call, job.stream)
-        return await Generation(
-            self.account, call, drafts, framer(job, call, settings), wire, stall, fault
+        writer = ResponseWriter(request, call, job.stream)
+        return await CallRunner(
+            self.account, call, outputs, framer(job, call, settings), writer, stall, fault
         ).serve()
 
     def _directives(self, job: Job, prompt: Prompt) -> Directives:
@@ -89,13 +89,13 @@ class Gateway:
             return Directives()
         return read_directives(question_and_earlier_turns(prompt)[0])
 
-    async def _draft(self, job: Job, prompt: Prompt, directives: Directives) -> Draft:
+    async def _model_output(self, job: Job, prompt: Prompt, directives: Directives) -> ModelOutput:
         if self.settings.strict_turns:
             require_strict_turns(prompt)
         if job.model in scripted.MODEL_IDS:
-            return scripted.draft(job, prompt, directives, self.settings)
+            return scripted.model_output(job, prompt, directives, self.settings)
         if job.model == MODEL_ID and self.local:
-            return await self.local.draft(job, prompt, self.settings.timeout)
+            return await self.local.model_output(job, prompt, self.settings.timeout)
         raise ApiError(404, "model_not_found", f"The model '{job.model[:100]}' does not exist.", "model")
 
     def _configured_fault(self) -> Fault | None:

@@ -16,7 +16,7 @@ def described(default: Any, text: str) -> Any:
 
 
 @dataclass(frozen=True)
-class Settings:
+class GatewaySettings:
     pace: float = described(0.0, "tokens a second from the scripted model; 0 is instant")
     tokens: int = described(0, "length of a scripted reply that sets none itself; 0 is the usual answer")
     stall: float = described(0.0, "seconds to withhold the response headers")
@@ -35,14 +35,14 @@ class Settings:
     show_running: bool = described(False, "genmux: an unsettled generation is 'running' instead of 404")
     bare_usage: bool = described(False, "genmux: send usage after the finish, on a frame with no choices")
 
-    def changed(self, changes: Mapping[str, Any]) -> "Settings":
+    def changed(self, changes: Mapping[str, Any]) -> "GatewaySettings":
         settings = replace(self, **{name: _checked(name, value) for name, value in changes.items()})
         for fault in filter(None, (settings.fault, *settings.next_faults)):
             Fault.parse(fault)
         return settings
 
 
-DEFAULTS = {setting.name: setting.default for setting in fields(Settings)}
+DEFAULTS = {setting.name: setting.default for setting in fields(GatewaySettings)}
 
 
 def _checked(name: str, value: Any) -> Any:

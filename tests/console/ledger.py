@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from chatsite.accounts.models import Visitor
 from chatsite.chat.models import Chat
-from chatsite.console.filters import Query, read_selection
+from chatsite.console.filters import QueryParams, read_selection
 from chatsite.console.rollups import fold
 from chatsite.ledger.models import Charge, ChatSession
 from chatsite.money import parse_amount as usd
@@ -46,7 +46,7 @@ def new_charge(session=None, cost="0.01", **fields):
 
 def select(**filters):
     fold.catch_up()
-    query = Query({name.rstrip("_"): str(value) for name, value in filters.items()})
+    query = QueryParams({name.rstrip("_"): str(value) for name, value in filters.items()})
     selection = read_selection(query, default_range="all", in_titles=True)
     assert not query.problems
     return selection

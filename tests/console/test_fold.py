@@ -11,7 +11,7 @@ from chatsite.accounts.signals import guest_signed_in
 from chatsite.chat.deletion import delete_chats
 from chatsite.chat.models import Chat
 from chatsite.console import models
-from chatsite.console.dates import Days
+from chatsite.console.dates import DateRange
 from chatsite.console.rollups import changes, fold
 from chatsite.console.rollups.kinds import load_kinds
 from chatsite.console.views import base
@@ -148,7 +148,7 @@ def test_days_are_the_sites_and_follow_a_change_of_zone(db, settings):
     assert [row["cost_usd"] for row in export("--from", "2026-04-01")] == ["2"]
 
     settings.TIME_ZONE = "America/New_York"
-    assert select().but(days=Days(date(2026, 3, 31), date(2026, 3, 31))).total.amount == usd("3")
+    assert select().but(days=DateRange(date(2026, 3, 31), date(2026, 3, 31))).total.amount == usd("3")
     assert_totals_equal_the_ledger()
 
 

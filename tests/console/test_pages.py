@@ -263,11 +263,11 @@ def test_live_shows_the_cost_so_far_and_stops_one_reply(operator, reviewer):
 
 
 def test_what_needs_attention_is_listed_with_the_urgent_first(operator):
-    def concerns():
-        return " ".join(concern.text for concern in operator.get("/admin/").context["concerns"])
+    def attention_items():
+        return " ".join(item.text for item in operator.get("/admin/").context["attention_items"])
 
     new_charge(created_at=timezone.now() - timedelta(hours=1))
-    assert not concerns()
+    assert not attention_items()
     provider = Provider.objects.create(name="Acme", base_url="http://127.0.0.1:9/v1")
     Model.objects.create(provider=provider, name="mystery")
     Audit.objects.create(provider=provider, problem="an unknown shape")
@@ -277,7 +277,7 @@ def test_what_needs_attention_is_listed_with_the_urgent_first(operator):
     for lookup, attempts in (("gave_up", 3), ("pending", 10), ("pending", 1)):
         new_charge(status="stopped", lookup=lookup, lookup_attempts=attempts)
     new_charge(cost="0", status="failed", cause="out_of_credit")
-    assert concerns().startswith("Acme is out of credit")
+    assert attention_items().startswith("Acme is out of credit")
     for expected in (
         "known for mystery",
         "(85%)",
@@ -285,13 +285,13 @@ def test_what_needs_attention_is_listed_with_the_urgent_first(operator):
         "not settled 2 charges",
         "unknown shape",
     ):
-        assert expected in concerns()
+        assert expected in attention_items()
     assert len(operator.get(LISTS[1], {"lookup": "stuck"}).context["rows"]) == 2
 
     new_charge()
     Controls(pk=1, is_paused=True).save()
-    assert concerns().startswith("All spending is paused")
-    assert "out of credit" not in concerns()
+    assert attention_items().startswith("All spending is paused")
+    assert "out of credit" not in attention_items()
 
 
 def test_the_console_stays_in_english(operator, client):

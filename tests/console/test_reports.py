@@ -90,7 +90,7 @@ def test_a_session_of_many_small_parts_outranks_single_dear_replies(db, monkeypa
     for days in range(10):
         new_charge(slow_burner, "0.01", created_at=timezone.now() - timedelta(days))
     (first,) = ranking.sessions(select(), "dearest", slice(0, 1))
-    assert (first.id, first.tally.amount) == (slow_burner.pk, usd("0.10"))
+    assert (first.id, first.stats.amount) == (slow_burner.pk, usd("0.10"))
 
 
 def test_visitors_totals_are_the_same_from_months_as_from_charges(mixed):
@@ -99,9 +99,9 @@ def test_visitors_totals_are_the_same_from_months_as_from_charges(mixed):
         for charge in selection.charges():
             expected[charge.visitor_id] += amount_of(charge)
         rows = ranking.visitors(selection, "dearest", slice(0, 100))
-        assert [row.tally.amount for row in rows] == sorted(expected.values(), reverse=True)
-        assert {row.visitor.pk: row.tally.amount for row in rows} == expected
-        assert selection.total == selection.total.sum(row.tally for row in rows)
+        assert [row.stats.amount for row in rows] == sorted(expected.values(), reverse=True)
+        assert {row.visitor.pk: row.stats.amount for row in rows} == expected
+        assert selection.total == selection.total.sum(row.stats for row in rows)
 
 
 def test_percentiles_are_the_ledgers_to_two_significant_digits(seeded):
@@ -136,7 +136,7 @@ def test_another_model_is_replayed_on_the_same_tokens(db):
     new_charge(cost="6", input_tokens=1_000_000, output_tokens=1_000_000, prices=prices("1", "5"))
     new_charge(cost=None, basis="unknown", input_tokens=500)
     selection = select()
-    cheap = replay.Candidate("cheap", Rates("operator", usd("0.1"), usd("0.4"), request=usd("0.01")), "")
+    cheap = replay.PriceCandidate("cheap", Rates("operator", usd("0.1"), usd("0.4"), request=usd("0.01")), "")
     found = replay.other_models(selection, [*replay.known_models(selection), cheap])
     assert [(each.candidate.name, each.cost, each.saved) for each in found] == [
         ("cheap", usd("0.51"), usd("5.49")),

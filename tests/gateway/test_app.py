@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from chatsite.gateway.account import CALLS_KEPT, Account, Call
+from chatsite.gateway.account import CALLS_KEPT, CallRecord, CreditAccount
 from chatsite.gateway.app import LARGEST_REQUEST
 from chatsite.gateway.dialects import XARK
 from tests.gateway.calling import CHAT, COMPLETIONS, RESPONSES, body, post
@@ -88,9 +88,9 @@ def test_the_bill_and_the_request_log_show_what_was_sent(xark):
 
 
 def test_old_calls_are_forgotten_but_stay_in_the_totals():
-    account = Account(XARK)
+    account = CreditAccount(XARK)
     for number in range(CALLS_KEPT + 5):
-        account.open(Call(str(number), "scripted", "chat", request_bytes=1, cap=None, prompt_tokens=1))
+        account.open(CallRecord(str(number), "scripted", "chat", request_bytes=1, cap=None, prompt_tokens=1))
     assert (len(account.calls()), account.find("4"), account.calls()[0].id) == (CALLS_KEPT, None, "5")
     assert [call.id for call in account.calls(start=100, limit=2)] == ["100", "101"]
     assert account.total_cost == 82 * (CALLS_KEPT + 5)

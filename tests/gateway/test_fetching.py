@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from chatsite.gateway.lifeline import module_command
-from chatsite.gateway.local.source import DEFAULT_REPOSITORY, Source
+from chatsite.gateway.local.source import DEFAULT_REPOSITORY, ModelSource
 from tests.gateway.calling import answer, post
 from tests.gateway.harness import run_gateway, wait_until
 
@@ -179,10 +179,10 @@ def test_a_bad_file_gives_its_reason(tmp_path, content, reason):
 @pytest.mark.parametrize(
     ("setting", "source"),
     [
-        (" ", Source(DEFAULT_REPOSITORY)),
+        (" ", ModelSource(DEFAULT_REPOSITORY)),
         ("OFF\r", None),
-        ('"https://huggingface.co/tests/Tiny/"', Source(REPOSITORY)),
+        ('"https://huggingface.co/tests/Tiny/"', ModelSource(REPOSITORY)),
     ],
 )
 def test_the_setting_is_read_as_people_type_it(setting, source):
-    assert Source.parse(setting) == source
+    assert ModelSource.parse(setting) == source

@@ -12,7 +12,7 @@ from django.utils import timezone
 from chatsite.accounts.models import Visitor
 from chatsite.chat.models import Chat
 from chatsite.console import sql
-from chatsite.console.demo.invention import OUTPUT_CAP, Inventor, Session
+from chatsite.console.demo.generator import OUTPUT_CAP, DemoSession, HistoryGenerator
 from chatsite.console.models import Entry, SessionPart
 from chatsite.console.rollups import fold
 from chatsite.ledger.models import Charge, ChatSession
@@ -38,7 +38,9 @@ def seed(replies: int, days: int, random_seed: int = 0) -> Iterator[int]:
         (Visitor(key=_KEY_PREFIX + uuid4().hex, created_at=now - timedelta(days)) for _ in range(count)),
         batch_size=_BATCH,
     )
-    for number, sessions in enumerate(_batches(Inventor(now, days, random_seed).sessions(replies)), 1):
+    for number, sessions in enumerate(
+        _batches(HistoryGenerator(now, days, random_seed).sessions(replies)), 1
+    ):
         _store(sessions, visitors)
         fold.catch_up(batch=2 * _BATCH)
         if number.bit_count() == 1:
@@ -67,7 +69,7 @@ def _seeded_visitors() -> QuerySet[Visitor]:
     return Visitor.objects.filter(key__startswith=_KEY_PREFIX)
 
 
-def _batches(sessions: Iterable[Session]) -> Iterator[list[Session]]:
+def _batches(sessions: Iterable[DemoSession]) -> Iterator[list[DemoSession]]:
     batch, size = [], 0
     for session in sessions:
         batch.append(session)
@@ -79,7 +81,7 @@ def _batches(sessions: Iterable[Session]) -> Iterator[list[Session]]:
         yield batch
 
 
-def _store(sessions: list[Session], visitors: list[Visitor]) -> None:
+def _store(sessions: list[DemoSession], visitors: list[Visitor]) -> None:
     rows: dict[type[models.Model], list[dict[str, Any]]] = {ChatSession: [], Chat: [], Charge: []}
     for session in sessions:
         owner = {"visitor_id": visitors[int(session.visitor_rank * len(visitors))].pk}

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from django.db.models import Count, Max
 from django.urls import reverse
 
-from chatsite.console.dates import Days, preset
+from chatsite.console.dates import DateRange, preset
 from chatsite.console.links import url
 from chatsite.console.models import FINISHED
 from chatsite.console.reports.shifts import find_shifts
 from chatsite.console.selection import Selection, charges_with_lookup
-from chatsite.console.tally import Book
+from chatsite.console.stats import Currency
 from chatsite.ledger.alerts import budget_warnings
 from chatsite.ledger.models import Audit
 from chatsite.ledger.policy import SpendingPolicy, current_policy
@@ -26,28 +26,28 @@ _MOST_MODELS_NAMED = 3
 
 
 @dataclass(frozen=True)
-class Concern:
+class AttentionItem:
     text: str
     action: str
     url: str
     is_urgent: bool = False
 
 
-def concerns(selection: Selection) -> list[Concern]:
+def attention_items(selection: Selection) -> list[AttentionItem]:
     policy = current_policy()
-    everything = Selection(selection.holdings, in_every_book=True)
+    everything = Selection(selection.contents, in_every_currency=True)
     found = [
         *_refusals(everything.but(days=preset("7d"))),
         *_budgets(policy),
         *_unpriced_models(policy),
         *_missing_rates(everything),
         *_reconciliation(),
-        *_shifts(Selection(selection.holdings, selection.book, days=preset("7d"))),
+        *_shifts(Selection(selection.contents, selection.currency, days=preset("7d"))),
     ]
-    return sorted(found, key=lambda concern: not concern.is_urgent)
+    return sorted(found, key=lambda item: not item.is_urgent)
 
 
-def _refusals(lately: Selection) -> Iterator[Concern]:
+def _refusals(lately: Selection) -> Iterator[AttentionItem]:
     kinds = [kind for kind in lately.kinds.values() if kind.cause in _REFUSALS]
     entries = lately.entries().filter(kind__in=[kind.id for kind in kinds])
     times = entries.values_list("kind").annotate(at=Max("created_at")).order_by("at")
@@ -56,21 +56,27 @@ def _refusals(lately: Selection) -> Iterator[Concern]:
         finished = [
             each.id for each in lately.but(provider=provider).kinds.values() if each.status in FINISHED
         ]
-        if not lately.but(days=Days()).entries().filter(kind__in=finished, created_at__gt=at).exists():
-            money = Book(kind.pretend).key
+        if not lately.but(days=DateRange()).entries().filter(kind__in=finished, created_at__gt=at).exists():
+            money = Currency(kind.pretend).key
             failures = url("charges", money=money, provider=provider, cause=kind.cause, range="7d")
-            yield Concern(_REFUSALS[kind.cause].format(provider=provider), "See the failures", failures, True)
+            yield AttentionItem(
+                _REFUSALS[kind.cause].format(provider=provider), "See the failures", failures, True
+            )
 
 
-def _budgets(policy: SpendingPolicy) -> Iterator[Concern]:
+def _budgets(policy: SpendingPolicy) -> Iterator[AttentionItem]:
     if policy.is_paused:
         controls = reverse("admin:ledger_controls_changelist")
-        yield Concern("All spending is paused, so nobody can chat.", "Spending controls", controls, True)
+        yield AttentionItem(
+            "All spending is paused, so nobody can chat.", "Spending controls", controls, True
+        )
     for warning in budget_warnings():
-        yield Concern(str(warning), "Budgets", reverse("admin:ledger_budget_changelist"), warning.is_spent)
+        yield AttentionItem(
+            str(warning), "Budgets", reverse("admin:ledger_budget_changelist"), warning.is_spent
+        )
 
 
-def _unpriced_models(policy: SpendingPolicy) -> Iterator[Concern]:
+def _unpriced_models(policy: SpendingPolicy) -> Iterator[AttentionItem]:
     if unpriced := [model for model in policy.models if model.rates is None]:
         names = ", ".join(model.label for model in unpriced[:_MOST_MODELS_NAMED])
         others = len(unpriced[_MOST_MODELS_NAMED:])
@@ -78,46 +84,46 @@ def _unpriced_models(policy: SpendingPolicy) -> Iterator[Concern]:
             f"No price is known for {names}{f' and {others:,} more' if others else ''}. A reply that the "
             "provider does not price has an unknown cost, and budgets hold it at the fallback price."
         )
-        yield Concern(text, "Set a price", reverse("admin:catalog_model_change", args=[unpriced[0].id]))
+        yield AttentionItem(text, "Set a price", reverse("admin:catalog_model_change", args=[unpriced[0].id]))
 
 
-def _missing_rates(everything: Selection) -> Iterator[Concern]:
-    in_units = [kind.id for kind in everything.kinds.values() if kind.unit not in ("", Book().unit)]
+def _missing_rates(everything: Selection) -> Iterator[AttentionItem]:
+    in_units = [kind.id for kind in everything.kinds.values() if kind.unit not in ("", Currency().unit)]
     replies: Counter[tuple[str, str]] = Counter()
-    for kind, tally in everything.tallies(everything.day_totals().filter(kind__in=in_units)):
-        replies[kind.provider, kind.unit] += tally.replies
+    for kind, stats in everything.stats_by(everything.day_totals().filter(kind__in=in_units)):
+        replies[kind.provider, kind.unit] += stats.replies
     for (provider, unit), count in replies.items():
         text = (
             f"{provider} bills in {unit}, and no rate turns that into dollars: "
             f"{_counted(count, 'reply is', 'replies are')} missing from the dollar totals."
         )
-        yield Concern(text, "Set the unit rate", reverse("admin:catalog_provider_changelist"))
+        yield AttentionItem(text, "Set the unit rate", reverse("admin:catalog_provider_changelist"))
 
 
-def _reconciliation() -> Iterator[Concern]:
+def _reconciliation() -> Iterator[AttentionItem]:
     if stuck := charges_with_lookup("stuck").count():
         text = (
             f"Reconciliation is stuck: the provider has not settled {_counted(stuck, 'charge', 'charges')}."
         )
-        yield Concern(text, "See why", url("charges", lookup="stuck"))
+        yield AttentionItem(text, "See why", url("charges", lookup="stuck"))
     differences = reverse("admin:ledger_discrepancy_changelist")
     for audit in Audit.objects.select_related("provider").annotate(count=Count("discrepancies")):
         if audit.count:
             calls = _counted(audit.count, "call", "calls")
-            yield Concern(
+            yield AttentionItem(
                 f"The bill of {audit.provider} and the ledger differ on {calls}.", "Compare", differences
             )
         if audit.problem:
             text = f"The bill of {audit.provider} could not be checked: {audit.problem}"
-            yield Concern(text, "Discrepancies", differences)
+            yield AttentionItem(text, "Discrepancies", differences)
 
 
-def _shifts(lately: Selection) -> Iterator[Concern]:
+def _shifts(lately: Selection) -> Iterator[AttentionItem]:
     """One for each model: a dearer token makes a dearer reply too."""
     rises = {shift.model: shift for shift in reversed(find_shifts(lately)) if shift.after > shift.before}
     for model, shift in rises.items():
-        yield Concern(
-            str(shift), "See the distribution", url("distribution", model=model, money=lately.book.key)
+        yield AttentionItem(
+            str(shift), "See the distribution", url("distribution", model=model, money=lately.currency.key)
         )
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from django.db.models import Max, Min, Sum
 
-from chatsite.console.dates import DAY, Days, next_month
+from chatsite.console.dates import DAY, DateRange, next_month
 from chatsite.console.models import CostBand
 from chatsite.console.selection import Selection
 
@@ -18,7 +18,7 @@ _MOST_DAILY_POINTS = 62
 _EDGES = sorted({step * 10**power // 10 for power in range(19) for step in (10, 15, 20, 30, 50, 70)})
 
 
-class Spread(NamedTuple):
+class Percentiles(NamedTuple):
     replies: int
     p50: int
     p95: int
@@ -26,7 +26,7 @@ class Spread(NamedTuple):
     highest: int
 
     @classmethod
-    def of(cls, counts: Mapping[int, int]) -> "Spread":
+    def of(cls, counts: Mapping[int, int]) -> "Percentiles":
         """By nearest rank, from the number of replies at each cost."""
         costs = sorted(counts)
         so_far = list(accumulate(counts[cost] for cost in costs))
@@ -35,15 +35,15 @@ class Spread(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Distribution:
-    overall: Spread
-    by_model: dict[str, Spread]
+class CostDistribution:
+    overall: Percentiles
+    by_model: dict[str, Percentiles]
     edges: list[int]
     """One more than the histogram has columns."""
     histogram: dict[str, list[int]]
 
 
-def distribution(selection: Selection) -> Distribution | None:
+def distribution(selection: Selection) -> CostDistribution | None:
     """Of the replies that cost something."""
     by_model: defaultdict[str, Counter[int]] = defaultdict(Counter)
     overall: Counter[int] = Counter()
@@ -59,11 +59,11 @@ def distribution(selection: Selection) -> Distribution | None:
     for model, counts in by_model.items():
         for band, replies in counts.items():
             histogram[model][bisect_right(edges, band) - 1] += replies
-    spreads = {model: Spread.of(by_model[model]) for model in sorted(by_model)}
-    return Distribution(Spread.of(overall), spreads, edges, histogram)
+    spreads = {model: Percentiles.of(by_model[model]) for model in sorted(by_model)}
+    return CostDistribution(Percentiles.of(overall), spreads, edges, histogram)
 
 
-def over_time(selection: Selection) -> tuple[str, dict[Days, Spread]]:
+def over_time(selection: Selection) -> tuple[str, dict[DateRange, Percentiles]]:
     """By day, or by month for a long range. Times with no replies are left out."""
     first, last = selection.day_totals().aggregate(Min("day"), Max("day")).values()
     is_daily = not first or (last - first).days < _MOST_DAILY_POINTS
@@ -72,7 +72,9 @@ def over_time(selection: Selection) -> tuple[str, dict[Days, Spread]]:
     for day, band, replies in bands:
         counts[day if is_daily else day.replace(day=1)][band] += replies
     spreads = {
-        Days(max(day, first), day if is_daily else min(last, next_month(day) - DAY)): Spread.of(counts[day])
+        DateRange(max(day, first), day if is_daily else min(last, next_month(day) - DAY)): Percentiles.of(
+            counts[day]
+        )
         for day in sorted(counts)
     }
     return "day" if is_daily else "month", spreads

@@ -11,7 +11,7 @@ _SUMS = ("replies", "abandoned", "delivered_tokens", "token_price", "unread_toke
 
 
 @dataclass
-class Unread:
+class UnreadTotals:
     replies: int = 0
     tokens: int = 0
     amount: int = 0
@@ -23,10 +23,10 @@ class Unread:
 
 
 @dataclass
-class Interrupted:
-    measured: Unread = field(default_factory=Unread)
+class InterruptionStats:
+    measured: UnreadTotals = field(default_factory=UnreadTotals)
     """Where the provider has said what it billed, or bills only what it delivered."""
-    at_worst: Unread = field(default_factory=Unread)
+    at_worst: UnreadTotals = field(default_factory=UnreadTotals)
     """The others, as if each had run on to its output cap."""
     unpriced: int = 0
     delivered_tokens: int = 0
@@ -53,9 +53,9 @@ class Interrupted:
         return sum(max(0, old_cap - cap) * price for old_cap, price in self.open_caps.items())
 
 
-def interruptions(selection: Selection) -> tuple[Interrupted, dict[str, Interrupted]]:
+def interruptions(selection: Selection) -> tuple[InterruptionStats, dict[str, InterruptionStats]]:
     """In all, and for each model."""
-    overall, by_model = Interrupted(), defaultdict[str, Interrupted](Interrupted)
+    overall, by_model = InterruptionStats(), defaultdict[str, InterruptionStats](InterruptionStats)
     rows = selection.periods(StopBand).values_list("source", "band", "open_cap").annotate(*sums_of(*_SUMS))
     for number, band, open_cap, replies, abandoned, delivered, price, tokens, amount in rows:
         source = selection.sources[number]

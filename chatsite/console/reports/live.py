@@ -20,7 +20,7 @@ class LiveReply:
 
 
 @dataclass(frozen=True)
-class Live:
+class LiveSummary:
     count: int
     oldest: list[LiveReply]
     cost: Total
@@ -31,7 +31,7 @@ def streaming() -> QuerySet[Charge]:
     return Charge.objects.filter(status=Status.STREAMING)
 
 
-def live_replies() -> Live:
+def live_replies() -> LiveSummary:
     # Sorted here, since ORDER BY would make SQLite walk the whole table.
     ids = sorted(streaming().values_list("pk", flat=True))
     now, overall, replies = timezone.now(), Total(), []
@@ -42,4 +42,4 @@ def live_replies() -> Live:
         for total in (own, overall):
             total.add(cost_so_far(charge, charge.delivered_tokens), None, "", Basis.ESTIMATED, charge.pretend)
         replies.append(LiveReply(charge, int((now - charge.created_at).total_seconds()), own))
-    return Live(len(ids), replies, overall)
+    return LiveSummary(len(ids), replies, overall)

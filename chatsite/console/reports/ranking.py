@@ -11,7 +11,7 @@ from chatsite.accounts.models import Visitor
 from chatsite.console.models import SessionPart, VisitorTotal
 from chatsite.console.selection import Selection
 from chatsite.console.sql import sums_of
-from chatsite.console.tally import Tally, grouped
+from chatsite.console.stats import ReplyStats, grouped
 from chatsite.ledger.models import Charge
 
 # Up to this many replies, adding up every session is quicker than being clever.
@@ -51,29 +51,29 @@ class SessionRow:
     started_at: datetime
     visitor: Visitor | None
     models: list[str]
-    tally: Tally
+    stats: ReplyStats
 
 
 @dataclass(frozen=True)
 class VisitorRow:
     visitor: Visitor
-    tally: Tally
+    stats: ReplyStats
 
 
 def sessions(selection: Selection, order: str, page: slice) -> list[SessionRow]:
     """Each with the sums of its selected replies only."""
     ids = _first_sessions(selection, SESSION_ORDERS[order], page.stop)[page]
     # Without the visitors' condition, which could lead SQLite to the wrong index.
-    parts = selection.but(visitors=None, found=None).parts().filter(session__in=ids)
-    rows = list(selection.tallies(parts, "session", "started_at", "visitor"))
-    tallies = grouped((session, tally) for session, *_, tally in rows)
+    parts = selection.but(visitors=None, matches=None).parts().filter(session__in=ids)
+    rows = list(selection.stats_by(parts, "session", "started_at", "visitor"))
+    by_session = grouped((session, stats) for session, *_, stats in rows)
     visitors = _visitors({row[2] for row in rows})
     models: dict[UUID, set[str]] = {session: set() for session in ids}
     for session, *_, kind, _ in rows:
         models[session].add(kind.model)
     found = {
         session: SessionRow(
-            session, started_at, visitors.get(visitor), sorted(models[session]), tallies[session]
+            session, started_at, visitors.get(visitor), sorted(models[session]), by_session[session]
         )
         for session, started_at, visitor, *_ in rows
     }
@@ -87,9 +87,11 @@ def visitors(selection: Selection, order: str, page: slice) -> list[VisitorRow]:
     column, sign = VISITOR_ORDERS[order]
     ranked = totals.values("visitor").alias(figure=Sum(column)).order_by(f"{sign}figure", "visitor")
     ids = list(ranked.values_list("visitor", flat=True)[page])
-    sums = totals.filter(visitor__in=ids).values_list("visitor").annotate(*sums_of(*Tally._fields))
-    tallies, people = {number: Tally(*rest) for number, *rest in sums}, _visitors(set(ids))
-    return [VisitorRow(people[each], tallies[each]) for each in ids if each in people and each in tallies]
+    sums = totals.filter(visitor__in=ids).values_list("visitor").annotate(*sums_of(*ReplyStats._fields))
+    by_visitor, people = {number: ReplyStats(*rest) for number, *rest in sums}, _visitors(set(ids))
+    return [
+        VisitorRow(people[each], by_visitor[each]) for each in ids if each in people and each in by_visitor
+    ]
 
 
 def charges(selection: Selection, order: str, page: slice) -> list[Charge]:

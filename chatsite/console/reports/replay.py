@@ -11,7 +11,7 @@ from chatsite.console.models import LengthBand
 from chatsite.console.rollups.entries import length_band
 from chatsite.console.selection import Selection
 from chatsite.console.sql import sums_of
-from chatsite.console.tally import Tally, grouped
+from chatsite.console.stats import ReplyStats, grouped
 from chatsite.ledger.models import Status
 from chatsite.ledger.policy import current_policy
 from chatsite.upstream.events import Usage
@@ -26,7 +26,7 @@ class LowerCap:
 
 
 @dataclass(frozen=True)
-class Candidate:
+class PriceCandidate:
     name: str
     rates: Rates
     origin: str
@@ -34,7 +34,7 @@ class Candidate:
 
 @dataclass(frozen=True)
 class OtherModel:
-    candidate: Candidate
+    candidate: PriceCandidate
     cost: int
     saved: int
 
@@ -50,7 +50,7 @@ def lower_caps(selection: Selection, caps: Iterable[int]) -> list[LowerCap]:
     return found
 
 
-def other_models(selection: Selection, candidates: Iterable[Candidate]) -> list[OtherModel]:
+def other_models(selection: Selection, candidates: Iterable[PriceCandidate]) -> list[OtherModel]:
     """The same tokens at each one's prices, cheapest first, without refused and unpriced replies."""
     priced = [kind.id for kind in selection.kinds.values() if kind.unit]
     totals = selection.day_totals().filter(kind__in=priced).exclude(input_tokens=0, output_tokens=0)
@@ -65,30 +65,30 @@ def other_models(selection: Selection, candidates: Iterable[Candidate]) -> list[
     return sorted(found, key=lambda each: each.cost) if replies else []
 
 
-def known_models(selection: Selection) -> list[Candidate]:
+def known_models(selection: Selection) -> list[PriceCandidate]:
     """Those on offer at today's prices, and others of the range at the average prices paid."""
     offered = [
-        Candidate(model.name, model.rates, PriceSource(model.rates.source).label)
+        PriceCandidate(model.name, model.rates, PriceSource(model.rates.source).label)
         for model in current_policy().models
-        if model.rates and model.pretend == selection.book.pretend
+        if model.rates and model.pretend == selection.currency.pretend
     ]
     names = {candidate.name for candidate in offered}
     paid = _prices_paid(selection.but(model="", provider=""))
     return offered + [candidate for candidate in paid if candidate.name not in names]
 
 
-def _prices_paid(selection: Selection) -> Iterator[Candidate]:
+def _prices_paid(selection: Selection) -> Iterator[PriceCandidate]:
     on_output: Counter[str] = Counter()
     for source, amount in selection.periods(LengthBand).values_list("source").annotate(Sum("output_amount")):
         on_output[selection.sources[source].model] += amount
-    tallies: dict[str, Tally] = grouped(
+    by_model: dict[str, ReplyStats] = grouped(
         (kind.model, each) for kind, each in selection.by_kind.items() if kind.unit
     )
-    for model, tally in tallies.items():
-        if tally.input_tokens and tally.output_tokens:
-            input_price = (tally.amount - on_output[model]) * MILLION // tally.input_tokens
-            rates = Rates(PriceSource.FITTED, input_price, on_output[model] * MILLION // tally.output_tokens)
-            yield Candidate(model, rates, "the average paid in this range")
+    for model, stats in by_model.items():
+        if stats.input_tokens and stats.output_tokens:
+            input_price = (stats.amount - on_output[model]) * MILLION // stats.input_tokens
+            rates = Rates(PriceSource.FITTED, input_price, on_output[model] * MILLION // stats.output_tokens)
+            yield PriceCandidate(model, rates, "the average paid in this range")
 
 
 def _just_over(selection: Selection, cap: int) -> Iterator[tuple[int, int, int]]:

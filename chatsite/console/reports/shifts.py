@@ -8,10 +8,10 @@ from datetime import date
 from operator import attrgetter
 from typing import NamedTuple
 
-from chatsite.console.dates import DAY, Days, spelled
+from chatsite.console.dates import DAY, DateRange, spelled
 from chatsite.console.models import FINISHED
 from chatsite.console.selection import Selection
-from chatsite.console.tally import Book, Tally, grouped
+from chatsite.console.stats import Currency, ReplyStats, grouped
 
 WINDOW_DAYS = 7
 FEWEST_REPLIES = 20
@@ -23,15 +23,15 @@ _MOST_DAYS_SEARCHED = 92
 
 class _Measure(NamedTuple):
     name: str
-    count: Callable[[Tally], int]
+    count: Callable[[ReplyStats], int]
     scale: int
     spread: float
     """How much one reply usually differs from the mean, as a share of it. Generous, since the
     replies of one long chat are all dear together."""
-    is_explained: Callable[[Tally, Tally], bool] = lambda before, after: False
+    is_explained: Callable[[ReplyStats, ReplyStats], bool] = lambda before, after: False
 
 
-def _is_only_a_new_mix(before: Tally, after: Tally) -> bool:
+def _is_only_a_new_mix(before: ReplyStats, after: ReplyStats) -> bool:
     """At steady prices, cost grows by a factor between those of the input and of the output."""
     cost = after.amount / before.amount
     input_ = after.input_tokens / max(1, before.input_tokens)
@@ -46,36 +46,38 @@ _MEASURES = (
 
 
 @dataclass(frozen=True)
-class Shift:
+class CostShift:
     model: str
     measure: str
     since: date
     before: int
     after: int
-    book: Book
+    currency: Currency
 
     def __str__(self) -> str:
         direction = "rose" if self.after > self.before else "fell"
         change = abs(self.after / self.before - 1)
-        before, after = self.book.write(self.before), self.book.write(self.after)
+        before, after = self.currency.write(self.before), self.currency.write(self.after)
         return (
             f"The cost {self.measure} of {self.model} {direction} by {change:.0%} "
             f"around {spelled(self.since)}, from {before} to {after}."
         )
 
 
-def find_shifts(selection: Selection) -> list[Shift]:
+def find_shifts(selection: Selection) -> list[CostShift]:
     """For each model and measure, the day whose next week differs most from the week before it."""
     last = selection.day_totals().order_by("-day").values_list("day", flat=True).first()
     if last is None:
         return []
     first = max(selection.days.first or date.min, last - _MOST_DAYS_SEARCHED * DAY)
     finished = [kind.id for kind in selection.kinds.values() if kind.status in FINISHED and kind.unit]
-    rows = selection.but(days=Days(first - WINDOW_DAYS * DAY, last)).day_totals().filter(kind__in=finished)
-    sums = grouped(((kind.model, day), tally) for day, kind, tally in selection.tallies(rows, "day"))
-    by_model: defaultdict[str, dict[date, Tally]] = defaultdict(dict)
-    for (model, day), tally in sorted(sums.items()):
-        by_model[model][day] = tally
+    rows = (
+        selection.but(days=DateRange(first - WINDOW_DAYS * DAY, last)).day_totals().filter(kind__in=finished)
+    )
+    sums = grouped(((kind.model, day), stats) for day, kind, stats in selection.stats_by(rows, "day"))
+    by_model: defaultdict[str, dict[date, ReplyStats]] = defaultdict(dict)
+    for (model, day), stats in sorted(sums.items()):
+        by_model[model][day] = stats
     shifts = []
     for model, days in by_model.items():
         windows = [
@@ -83,16 +85,16 @@ def find_shifts(selection: Selection) -> list[Shift]:
         ]
         for measure in _MEASURES:
             if clearest := max(_changes(windows, measure), default=None):
-                shifts.append(Shift(model, measure.name, *clearest[1:], selection.book))
+                shifts.append(CostShift(model, measure.name, *clearest[1:], selection.currency))
     return shifts
 
 
-def _week(days: dict[date, Tally], first: date) -> Tally:
-    return Tally.sum(filter(None, (days.get(first + offset * DAY) for offset in range(WINDOW_DAYS))))
+def _week(days: dict[date, ReplyStats], first: date) -> ReplyStats:
+    return ReplyStats.sum(filter(None, (days.get(first + offset * DAY) for offset in range(WINDOW_DAYS))))
 
 
 def _changes(
-    windows: list[tuple[date, Tally, Tally]], measure: _Measure
+    windows: list[tuple[date, ReplyStats, ReplyStats]], measure: _Measure
 ) -> Iterator[tuple[float, date, int, int]]:
     """Those too large to be chance, each behind its size in standard errors."""
     for day, *sides in windows:

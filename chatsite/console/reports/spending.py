@@ -7,9 +7,9 @@ from datetime import date, timedelta
 from django.db.models import Min, Sum
 from django.utils import timezone
 
-from chatsite.console.dates import DAY, Days, next_month, preset, start_of
+from chatsite.console.dates import DAY, DateRange, next_month, preset, start_of
 from chatsite.console.selection import Selection
-from chatsite.console.tally import Tally
+from chatsite.console.stats import ReplyStats
 from chatsite.ledger.models import Budget
 from chatsite.ledger.policy import current_policy
 
@@ -21,14 +21,14 @@ _MOST_WEEKLY_COLUMNS = 106
 class Timeline:
     step: str
     """day, week or month."""
-    columns: list[Days]
+    columns: list[DateRange]
     amounts: dict[str, list[int]]
     """Of each model, column by column."""
 
 
 @dataclass(frozen=True)
-class Month:
-    spent: Tally
+class MonthForecast:
+    spent: ReplyStats
     projected: int
     budget: int | None
     """The most that the site's budgets allow in this month."""
@@ -52,17 +52,17 @@ def timeline(selection: Selection) -> Timeline:
     return Timeline(step, columns, amounts)
 
 
-def this_month(selection: Selection) -> Month:
+def this_month(selection: Selection) -> MonthForecast:
     """Continues the month's average so far, counted from the first day that the site was used."""
     now, today = timezone.now(), timezone.localdate()
     first, end = today.replace(day=1), next_month(today)
     spent = selection.but(days=preset("month")).total
-    first_use = selection.but(days=Days()).day_totals().aggregate(day=Min("day"))["day"] or today
+    first_use = selection.but(days=DateRange()).day_totals().aggregate(day=Min("day"))["day"] or today
     elapsed = max(now - start_of(max(first, first_use)), DAY)
     second = timedelta(seconds=1)
     projected = spent.amount + spent.amount * ((start_of(end) - now) // second) // (elapsed // second)
-    is_whole_site = selection.book.is_dollars and not (selection.model or selection.provider)
-    return Month(spent, projected, _site_budget((end - first).days) if is_whole_site else None)
+    is_whole_site = selection.currency.is_dollars and not (selection.model or selection.provider)
+    return MonthForecast(spent, projected, _site_budget((end - first).days) if is_whole_site else None)
 
 
 def _site_budget(days: int) -> int | None:
@@ -72,7 +72,7 @@ def _site_budget(days: int) -> int | None:
     )
 
 
-def _ends(days: Days, used: set[date]) -> tuple[date, date]:
+def _ends(days: DateRange, used: set[date]) -> tuple[date, date]:
     """A long or open range is drawn only as far as it has spending."""
     if days.first and days.last and (days.last - days.first).days < _MOST_DAILY_COLUMNS:
         return days.first, days.last
@@ -80,14 +80,14 @@ def _ends(days: Days, used: set[date]) -> tuple[date, date]:
     return min(used, default=fallback), max(used, default=fallback)
 
 
-def _columns(first: date, last: date) -> tuple[str, list[Days]]:
+def _columns(first: date, last: date) -> tuple[str, list[DateRange]]:
     length = (last - first).days
     step = "day" if length < _MOST_DAILY_COLUMNS else "week" if length < 7 * _MOST_WEEKLY_COLUMNS else "month"
     columns = []
     while first <= last:
         start = _step_start(first, step)
         following = next_month(start) if step == "month" else start + (7 if step == "week" else 1) * DAY
-        columns.append(Days(first, min(last, following - DAY)))
+        columns.append(DateRange(first, min(last, following - DAY)))
         first = following
     return step, columns
 

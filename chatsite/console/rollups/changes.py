@@ -17,7 +17,7 @@ from chatsite.console.models import (
     StopBand,
     VisitorTotal,
 )
-from chatsite.console.rollups.entries import Facts, cost_band, length_band, stop_band
+from chatsite.console.rollups.entries import EntryRow, cost_band, length_band, stop_band
 from chatsite.console.rollups.kinds import ReplyKind
 from chatsite.ledger.models import Status
 
@@ -39,12 +39,12 @@ _COLUMNS: dict[type[Rollup], tuple[str, str]] = {
 }
 
 
-def _shares(entry: Facts, kind: ReplyKind) -> Iterator[tuple[type[Rollup], Key, Sums]]:
+def _shares(entry: EntryRow, kind: ReplyKind) -> Iterator[tuple[type[Rollup], Key, Sums]]:
     sums = (1, entry.amount, entry.input_tokens, entry.output_tokens)
     yield DayTotal, (entry.day, kind.id), (*sums, entry.cached_tokens)
     yield SessionPart, (entry.session, entry.day, kind.id, entry.visitor, entry.started_at), sums
     period = (False, entry.day, kind.source)
-    yield VisitorTotal, (*period, entry.visitor), kind.tally(*sums)
+    yield VisitorTotal, (*period, entry.visitor), kind.stats(*sums)
     if entry.amount:
         yield CostBand, (*period, cost_band(entry.amount)), (1,)
     if tokens := entry.output_tokens:
@@ -56,7 +56,7 @@ def _shares(entry: Facts, kind: ReplyKind) -> Iterator[tuple[type[Rollup], Key, 
         yield StopBand, (*period, stop_band(delivered), entry.open_cap), stop
 
 
-def statements(old: list[Facts], new: list[Facts], kinds: dict[int, ReplyKind]) -> list[sql.Statement]:
+def statements(old: list[EntryRow], new: list[EntryRow], kinds: dict[int, ReplyKind]) -> list[sql.Statement]:
     """All that it takes to replace the old entries by the new, ready to run in one short transaction."""
     changes: defaultdict[type[Rollup], dict[Key, Sums]] = defaultdict(dict)
     for entries, operation in ((old, sub), (new, add)):
@@ -64,13 +64,13 @@ def statements(old: list[Facts], new: list[Facts], kinds: dict[int, ReplyKind]) 
             for table, key, sums in _shares(entry, kinds[entry.kind]):
                 rows = changes[table]
                 rows[key] = tuple(map(operation, rows.get(key) or (0,) * len(sums), sums))
-    found = [*_deletion(old), *sql.inserts(Entry, Facts._fields, new)]
+    found = [*_deletion(old), *sql.inserts(Entry, EntryRow._fields, new)]
     for table, rows in changes.items():
         found += _additions(table, rows)
     return [*found, *_new_reaches({key[0] for key in changes[SessionPart]})]
 
 
-def _deletion(entries: list[Facts]) -> Iterator[sql.Statement]:
+def _deletion(entries: list[EntryRow]) -> Iterator[sql.Statement]:
     if entries:
         marks = ", ".join(["%s"] * len(entries))
         yield f"DELETE FROM {Entry._meta.db_table} WHERE id IN ({marks})", [entry.id for entry in entries]

@@ -10,7 +10,7 @@ from chatsite.ledger.models import Status
 from chatsite.upstream.events import USD
 
 
-class Figures(NamedTuple):
+class ChargeRow(NamedTuple):
     """The columns that are read from a charge."""
 
     id: int
@@ -39,7 +39,7 @@ class Figures(NamedTuple):
     output_rate: int | None
 
 
-class Traits(NamedTuple):
+class KindKey(NamedTuple):
     """What makes a `Kind`."""
 
     provider: str
@@ -51,7 +51,7 @@ class Traits(NamedTuple):
     basis: str
 
 
-class Facts(NamedTuple):
+class EntryRow(NamedTuple):
     """The columns of an `Entry`."""
 
     id: int
@@ -72,23 +72,23 @@ class Facts(NamedTuple):
     unread_amount: int = 0
 
 
-def traits_of(charge: Figures) -> Traits:
+def kind_key(charge: ChargeRow) -> KindKey:
     model = (charge.provider_name, charge.model_name, charge.pretend)
     if charge.status == Status.STREAMING:
-        return Traits(*model, "", charge.status, "", "")
-    return Traits(*model, _unit(charge), charge.status, charge.cause, charge.basis)
+        return KindKey(*model, "", charge.status, "", "")
+    return KindKey(*model, _unit(charge), charge.status, charge.cause, charge.basis)
 
 
-def facts_of(charge: Figures, kind: int, zone: tzinfo) -> Facts:
+def entry_row(charge: ChargeRow, kind: int, zone: tzinfo) -> EntryRow:
     day = charge.created_at.astimezone(zone).date()
     place = (charge.id, charge.created_at, day, kind, charge.session_id, charge.started_at, charge.visitor_id)
     if charge.status == Status.STREAMING:
-        return Facts(*place)
+        return EntryRow(*place)
     amount = (charge.provider_cost if charge.cost is None else charge.cost) or 0
     tokens = (charge.input_tokens or 0, charge.output_tokens or 0, charge.cached_tokens or 0)
     price = _token_price(charge, amount)
     unread = _unread(charge, price) if charge.status in INTERRUPTED else (0, 0, 0)
-    return Facts(*place, amount, *tokens, charge.delivered_tokens, price, *unread)
+    return EntryRow(*place, amount, *tokens, charge.delivered_tokens, price, *unread)
 
 
 def cost_band(amount: int) -> int:
@@ -108,13 +108,13 @@ def stop_band(tokens: int) -> int:
     return tokens and max(16, 1 << (tokens - 1).bit_length())
 
 
-def _unit(charge: Figures) -> str:
+def _unit(charge: ChargeRow) -> str:
     if charge.cost is not None:
         return USD
     return "" if charge.provider_cost is None else charge.provider_unit
 
 
-def _token_price(charge: Figures, amount: int) -> int:
+def _token_price(charge: ChargeRow, amount: int) -> int:
     """The output price, never more than the bill implies; with no price, the reply's average token."""
     output = charge.output_tokens or 0
     if charge.cost is None or charge.output_rate is None:
@@ -123,7 +123,7 @@ def _token_price(charge: Figures, amount: int) -> int:
     return min(listed, amount // output) if output else listed
 
 
-def _unread(charge: Figures, price: int) -> tuple[int, int, int]:
+def _unread(charge: ChargeRow, price: int) -> tuple[int, int, int]:
     """The open cap, then the tokens that nobody received and their cost: measured, or else at worst."""
     delivered = charge.delivered_tokens
     if charge.ceiling is not None and not charge.bills_only_delivered:

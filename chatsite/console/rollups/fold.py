@@ -19,7 +19,7 @@ from django.utils import timezone
 from chatsite.console import sql
 from chatsite.console.models import Entry, FoldState
 from chatsite.console.rollups import changes
-from chatsite.console.rollups.entries import Facts, Figures, facts_of, traits_of
+from chatsite.console.rollups.entries import ChargeRow, EntryRow, entry_row, kind_key
 from chatsite.console.rollups.kinds import load_kinds, load_kinds_including
 from chatsite.ledger.models import Charge
 
@@ -34,7 +34,7 @@ _DERIVED: dict[str, F | Func] = {
 _folding = threading.Lock()
 
 
-class _Overtaken(Exception):
+class _ConcurrentFoldError(Exception):
     """Another process changed the totals first."""
 
 
@@ -50,7 +50,7 @@ def steps(batch: int = BATCH) -> Iterator[bool]:
         yield True
     after = 0
     while ids := list(waiting().filter(pk__gt=after).order_by("pk").values_list("pk", flat=True)[:batch]):
-        with contextlib.suppress(_Overtaken), _folding:
+        with contextlib.suppress(_ConcurrentFoldError), _folding:
             _fold(ids)
             if len(ids) < batch:
                 return
@@ -65,7 +65,7 @@ def waiting() -> QuerySet[Charge]:
 def delete_charges(ids: list[int]) -> None:
     """Remove charges from the ledger and the totals together. Budgets must not be counting them."""
     while True:
-        with contextlib.suppress(_Overtaken), _folding:
+        with contextlib.suppress(_ConcurrentFoldError), _folding:
             state = _state()
             statements = changes.statements(_entries(ids), [], load_kinds())
             with _writing(state):
@@ -77,13 +77,13 @@ def delete_charges(ids: list[int]) -> None:
 def _fold(ids: list[int]) -> None:
     state = _state()
     charges = Charge.objects.filter(pk__in=ids)
-    rows = list(charges.annotate(**_DERIVED).values_list(_fingerprint(), *Figures._fields))
+    rows = list(charges.annotate(**_DERIVED).values_list(_fingerprint(), *ChargeRow._fields))
     old = _entries(ids)
-    traits = {figures: traits_of(figures) for figures in (Figures(*row[1:]) for row in rows)}
-    kinds = load_kinds_including(set(traits.values()))
-    kind_ids = {kind.traits: kind.id for kind in kinds.values()}
+    keys = {charge: kind_key(charge) for charge in (ChargeRow(*row[1:]) for row in rows)}
+    kinds = load_kinds_including(set(keys.values()))
+    kind_ids = {kind.key: kind.id for kind in kinds.values()}
     zone = timezone.get_default_timezone()
-    new = [facts_of(figures, kind_ids[its_traits], zone) for figures, its_traits in traits.items()]
+    new = [entry_row(charge, kind_ids[key], zone) for charge, key in keys.items()]
     statements = changes.statements(old, new, kinds)
     unchanged = charges.alias(fingerprint=_fingerprint()).filter(fingerprint__in=[row[0] for row in rows])
     with _writing(state):
@@ -95,13 +95,13 @@ def _fold(ids: list[int]) -> None:
 
 def _fingerprint() -> Func:
     """Every figure of a charge that can change, as one text."""
-    names = [*(name for name in Figures._fields if name not in _DERIVED), "prices"]
+    names = [*(name for name in ChargeRow._fields if name not in _DERIVED), "prices"]
     function = "json_array" if connection.vendor == "sqlite" else "ROW"
     return Cast(Func(*names, function=function, output_field=TextField()), TextField())
 
 
-def _entries(ids: list[int]) -> list[Facts]:
-    return [Facts(*row) for row in Entry.objects.filter(pk__in=ids).values_list(*Facts._fields)]
+def _entries(ids: list[int]) -> list[EntryRow]:
+    return [EntryRow(*row) for row in Entry.objects.filter(pk__in=ids).values_list(*EntryRow._fields)]
 
 
 def _redate() -> bool:
@@ -113,7 +113,7 @@ def _redate() -> bool:
     entries = Entry.objects.filter(pk__gt=after).order_by("pk").values_list("pk", "created_at", "day")
     rows = list(entries[:_REDATED_AT_ONCE])
     moved = [pk for pk, created_at, day in rows if created_at.astimezone(zone).date() != day]
-    with contextlib.suppress(_Overtaken), _writing(state):
+    with contextlib.suppress(_ConcurrentFoldError), _writing(state):
         Charge.objects.filter(pk__in=moved).update(is_rolled_up=False)
         FoldState.objects.update(zone=str(zone), redated_to=rows[-1][0] if rows else None)
     return True
@@ -127,5 +127,5 @@ def _state() -> FoldState:
 def _writing(state: FoldState) -> Iterator[None]:
     with transaction.atomic():
         if not FoldState.objects.filter(version=state.version).update(version=state.version + 1):
-            raise _Overtaken
+            raise _ConcurrentFoldError
         yield

@@ -5,8 +5,8 @@ from typing import NamedTuple
 from django.db.models import QuerySet
 
 from chatsite.console.models import INTERRUPTED, Kind, Source
-from chatsite.console.rollups.entries import Traits
-from chatsite.console.tally import Tally
+from chatsite.console.rollups.entries import KindKey
+from chatsite.console.stats import ReplyStats
 from chatsite.ledger.models import Basis, Status
 
 
@@ -22,15 +22,15 @@ class ReplyKind(NamedTuple):
     basis: str
 
     @property
-    def traits(self) -> Traits:
-        return Traits(*self[2:])
+    def key(self) -> KindKey:
+        return KindKey(*self[2:])
 
-    def tally(self, replies: int, amount: int, input_tokens: int, output_tokens: int) -> Tally:
+    def stats(self, replies: int, amount: int, input_tokens: int, output_tokens: int) -> ReplyStats:
         """Of that many replies of this kind."""
         stops = replies if self.status in INTERRUPTED else 0
         unknown = 0 if self.unit or self.status == Status.STREAMING else replies
         estimated = amount if self.basis == Basis.ESTIMATED else 0
-        return Tally(replies, amount, input_tokens, output_tokens, stops, unknown, estimated)
+        return ReplyStats(replies, amount, input_tokens, output_tokens, stops, unknown, estimated)
 
 
 def load_kinds(rows: QuerySet[Kind] | None = None) -> dict[int, ReplyKind]:
@@ -40,14 +40,12 @@ def load_kinds(rows: QuerySet[Kind] | None = None) -> dict[int, ReplyKind]:
     return {row[0]: ReplyKind(*row) for row in values}
 
 
-def load_kinds_including(wanted: set[Traits]) -> dict[int, ReplyKind]:
+def load_kinds_including(wanted: set[KindKey]) -> dict[int, ReplyKind]:
     kinds = load_kinds()
-    missing = wanted - {kind.traits for kind in kinds.values()}
-    for traits in sorted(missing):
+    missing = wanted - {kind.key for kind in kinds.values()}
+    for key in sorted(missing):
         source, _ = Source.objects.get_or_create(
-            provider=traits.provider, model=traits.model, pretend=traits.pretend, unit=traits.unit
+            provider=key.provider, model=key.model, pretend=key.pretend, unit=key.unit
         )
-        Kind.objects.get_or_create(
-            source=source, status=traits.status, cause=traits.cause, basis=traits.basis
-        )
+        Kind.objects.get_or_create(source=source, status=key.status, cause=key.cause, basis=key.basis)
     return load_kinds() if missing else kinds

@@ -10,7 +10,7 @@ from django.template.context import Context
 from django.utils.html import format_html
 
 from chatsite import money
-from chatsite.console.tally import Book, Tally
+from chatsite.console.stats import Currency, ReplyStats
 from chatsite.ledger.models import Charge, Status
 from chatsite.ledger.totals import Total
 
@@ -54,27 +54,27 @@ def link(context: Context, page: str, **changes: Any) -> str:
 
 
 @register.filter
-def cost(tally: Tally, book: Book) -> str:
+def cost(stats: ReplyStats, currency: Currency) -> str:
     """Marked if it is approximate or incomplete. Every digit is in the markup."""
-    return _with_digits(tally.amount, book.total(tally))
+    return _with_digits(stats.amount, currency.total(stats))
 
 
 @register.filter
-def short_cost(tally: Tally, book: Book) -> str:
+def short_cost(stats: ReplyStats, currency: Currency) -> str:
     """For pages that say elsewhere that the money is pretend, and how many replies have no figure."""
-    if tally.unknown and not tally.amount:
+    if stats.unknown and not stats.amount:
         return "unknown"
-    return _with_digits(tally.amount, book.write(tally.amount, approximate=bool(tally.estimated)))
+    return _with_digits(stats.amount, currency.write(stats.amount, approximate=bool(stats.estimated)))
 
 
 @register.filter
-def amount(units: int, book: Book) -> str:
-    return _with_digits(units, book.write(units))
+def amount(units: int, currency: Currency) -> str:
+    return _with_digits(units, currency.write(units))
 
 
 @register.filter
-def roughly(units: int, book: Book) -> str:
-    return book.write(units, approximate=bool(units))
+def roughly(units: int, currency: Currency) -> str:
+    return currency.write(units, approximate=bool(units))
 
 
 @register.filter

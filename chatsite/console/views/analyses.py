@@ -6,13 +6,13 @@ from django.conf import settings
 
 from chatsite.catalog.rates import PriceSource, Rates
 from chatsite.console import charts
-from chatsite.console.filters import Query
+from chatsite.console.filters import QueryParams
 from chatsite.console.reports import distribution, replay
-from chatsite.console.reports.interruptions import Interrupted, interruptions
+from chatsite.console.reports.interruptions import InterruptionStats, interruptions
 from chatsite.console.reports.shifts import find_shifts
 from chatsite.console.rollups.entries import stop_band
 from chatsite.console.selection import Selection
-from chatsite.console.views.base import Context, Report
+from chatsite.console.views.base import Context, ReportView
 from chatsite.console.views.dashboard import time_column
 from chatsite.ledger.models import Status
 from chatsite.money import parse_amount
@@ -21,18 +21,18 @@ from chatsite.upstream.events import Usage
 _HIGHEST_CAP = 10_000_000
 
 
-class Interruptions(Report):
+class InterruptionsView(ReportView):
     name, title = "interruptions", "Interruptions"
     option_names = ("cap", "input_price", "output_price")
 
-    def read_options(self, query: Query) -> None:
+    def read_options(self, query: QueryParams) -> None:
         self.cap = query.number("cap", _HIGHEST_CAP)
-        self.own_prices: list[replay.Candidate] = []
+        self.own_prices: list[replay.PriceCandidate] = []
         prices = [query.text(name) for name in ("input_price", "output_price")]
         if all(prices):
             try:
                 rates = Rates(PriceSource.OPERATOR, *map(parse_amount, prices))
-                self.own_prices = [replay.Candidate("Your prices", rates, "typed below")]
+                self.own_prices = [replay.PriceCandidate("Your prices", rates, "typed below")]
             except ValueError as error:
                 query.problems.append(f"The price {error}.")
         elif any(prices):
@@ -46,11 +46,11 @@ class Interruptions(Report):
             "by_model": [(model, found, models[model]) for model, found in by_model.items()],
             "complete": selection.by("status")[Status.COMPLETE].replies,
             "chart": _progress_chart(overall) if overall.replies else None,
-            "other_models": self._other_models(selection, overall) if selection.book.is_dollars else [],
+            "other_models": self._other_models(selection, overall) if selection.currency.is_dollars else [],
             **self._caps(selection, overall),
         }
 
-    def _caps(self, selection: Selection, interrupted: Interrupted) -> Context:
+    def _caps(self, selection: Selection, interrupted: InterruptionStats) -> Context:
         current = settings.CHATSITE.max_output_tokens
         half = max(1, current // 2)
         caps = {current * 3 // 4, half, current // 4, current // 8, current // 16, self.cap or 0} - {0}
@@ -63,7 +63,7 @@ class Interruptions(Report):
         }
 
     def _other_models(
-        self, selection: Selection, interrupted: Interrupted
+        self, selection: Selection, interrupted: InterruptionStats
     ) -> list[tuple[replay.OtherModel, int]]:
         found = replay.other_models(selection, self.own_prices + replay.known_models(selection))
         unread = Usage(output_tokens=interrupted.unread_tokens)
@@ -72,16 +72,18 @@ class Interruptions(Report):
         ]
 
 
-class Distribution(Report):
+class DistributionView(ReportView):
     name, title = "distribution", "Cost distribution"
 
     def report(self, selection: Selection) -> Context:
         found = distribution.distribution(selection)
         if found is None:
             return {}
-        write, shifts = selection.book.write, find_shifts(selection)
+        write, shifts = selection.currency.write, find_shifts(selection)
         edges = pairwise(found.edges)
-        columns = [charts.Column(write(low), f"{write(low)} to under {write(high)}") for low, high in edges]
+        columns = [
+            charts.ChartColumn(write(low), f"{write(low)} to under {write(high)}") for low, high in edges
+        ]
         return {
             "distribution": found,
             "shifts": shifts,
@@ -98,15 +100,19 @@ class Distribution(Report):
         values = {
             name: [getattr(spread, name) for spread in spreads.values()] for name in ("p50", "p95", "p99")
         }
-        return {"step": step, "over_time": spreads and charts.lines(columns, values, selection.book.write)}
+        return {
+            "step": step,
+            "over_time": spreads and charts.lines(columns, values, selection.currency.write),
+        }
 
 
-def _progress_chart(found: Interrupted) -> charts.Chart:
+def _progress_chart(found: InterruptionStats) -> charts.Chart:
     bands = [0]
     while bands[-1] < max(found.stopped):
         bands.append(stop_band(bands[-1] + 1))
-    columns = [charts.Column("0", "Before any text")] + [
-        charts.Column(f"{high:,}", f"After {low + 1:,} to {high:,} tokens") for low, high in pairwise(bands)
+    columns = [charts.ChartColumn("0", "Before any text")] + [
+        charts.ChartColumn(f"{high:,}", f"After {low + 1:,} to {high:,} tokens")
+        for low, high in pairwise(bands)
     ]
     values = {name: [getattr(found, name)[band] for band in bands] for name in ("stopped", "abandoned")}
     return charts.stacked(columns, values, "{:,}".format)

@@ -11,13 +11,13 @@ from django.utils import timezone
 from django.views import View
 
 from chatsite.console import dates
-from chatsite.console.filters import Query, read_selection
+from chatsite.console.filters import QueryParams, read_selection
 from chatsite.console.links import PAGES, Links, stated, url
 from chatsite.console.reading import may_read
 from chatsite.console.rollups import fold
 from chatsite.console.search import MOST_MATCHES
 from chatsite.console.selection import BASES, ENDINGS, Selection
-from chatsite.console.tally import Book, grouped
+from chatsite.console.stats import Currency, grouped
 
 Context = dict[str, Any]
 
@@ -27,7 +27,7 @@ MOST_PAGES = 40
 _CHIPS = ("provider", "cause", "lookup")
 
 
-class Page(View):
+class ConsoleView(View):
     name: str
     """Of its template, and in `links.PAGES` if it has filters."""
     title: str
@@ -49,15 +49,15 @@ class Page(View):
         return render(self.request, f"console/{template or self.name}.html", context, status=status)
 
 
-class Report(Page):
+class ReportView(ConsoleView):
     """A page about a selection."""
 
     default_range = "30d"
-    allows_every_book = False
+    allows_every_currency = False
     option_names: tuple[str, ...] = ()
     """Its own parameters, beside the filters."""
 
-    def read_options(self, query: Query) -> None:
+    def read_options(self, query: QueryParams) -> None:
         pass
 
     def report(self, selection: Selection) -> Context:
@@ -68,12 +68,12 @@ class Report(Page):
 
     def get(self, request: HttpRequest) -> HttpResponseBase:
         names = (*PAGES[self.name][1], *self.option_names)
-        query = Query({name: request.GET[name] for name in names if name in request.GET})
+        query = QueryParams({name: request.GET[name] for name in names if name in request.GET})
         selection = read_selection(
             query,
             default_range=self.default_range,
             in_titles=may_read(request),
-            allow_every_book=self.allows_every_book,
+            allow_every_currency=self.allows_every_currency,
         )
         self.read_options(query)
         typed = {name: value.strip() for name, value in query.typed.items()}
@@ -93,7 +93,7 @@ class Report(Page):
         chosen = {name: getattr(selection, name) for name in _CHIPS}
         return {
             "selection": selection,
-            "book": selection.book,
+            "currency": selection.currency,
             "links": self.links,
             "filters": PAGES[self.name][1],
             "page_url": url(self.name),
@@ -108,13 +108,13 @@ class Report(Page):
             "models": sorted({kind.model for kind in models} | {selection.model} - {""}),
             "endings": ENDINGS,
             "bases": BASES,
-            "allows_every_book": self.allows_every_book,
-            "other_books": [] if selection.in_every_book else _other_books(selection),
+            "allows_every_currency": self.allows_every_currency,
+            "other_currencies": [] if selection.in_every_currency else _other_currencies(selection),
             "most_matches": MOST_MATCHES,
         }
 
 
-class Listing(Report):
+class ReportListView(ReportView):
     """A report whose rows can be sorted, and come a page at a time."""
 
     default_range = "all"
@@ -122,7 +122,7 @@ class Listing(Report):
     orders: tuple[str, ...]
     """The first is the default."""
 
-    def read_options(self, query: Query) -> None:
+    def read_options(self, query: QueryParams) -> None:
         self.order = query.choice("sort", self.orders) or self.orders[0]
         self.number = query.number("page", MOST_PAGES) or 1
 
@@ -151,14 +151,16 @@ class Listing(Report):
 
 def _in_force(selection: Selection, typed: dict[str, str]) -> Context:
     exact = {name: getattr(selection, name) for name in ("model", "ending", "basis", *_CHIPS)}
-    money = {} if selection.in_every_book else {"money": selection.book.key}
+    money = {} if selection.in_every_currency else {"money": selection.currency.key}
     return stated(selection.days) | money | exact | {name: typed.get(name) for name in ("visitor", "q")}
 
 
-def _other_books(selection: Selection) -> list[tuple[Book, Any]]:
+def _other_currencies(selection: Selection) -> list[tuple[Currency, Any]]:
     """What the same filters find in money that is not showing."""
-    if selection.holdings.books == [selection.book]:
+    if selection.contents.currencies == [selection.currency]:
         return []
-    kinds = selection.but(in_every_book=True).by_kind.items()
-    tallies = grouped((Book(kind.pretend, kind.unit), tally) for kind, tally in kinds if kind.unit)
-    return [(book, tally) for book, tally in sorted(tallies.items()) if book != selection.book]
+    kinds = selection.but(in_every_currency=True).by_kind.items()
+    by_currency = grouped((Currency(kind.pretend, kind.unit), stats) for kind, stats in kinds if kind.unit)
+    return [
+        (currency, stats) for currency, stats in sorted(by_currency.items()) if currency != selection.currency
+    ]

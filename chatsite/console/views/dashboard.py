@@ -1,17 +1,17 @@
 from chatsite.console import charts, reading
-from chatsite.console.dates import Days, preset
+from chatsite.console.dates import DateRange, preset
 from chatsite.console.links import Links
 from chatsite.console.reports import ranking, spending
-from chatsite.console.reports.attention import concerns
+from chatsite.console.reports.attention import attention_items
 from chatsite.console.selection import Selection
-from chatsite.console.tally import grouped
-from chatsite.console.views.base import Context, Report
+from chatsite.console.stats import grouped
+from chatsite.console.views.base import Context, ReportView
 from chatsite.ledger.models import Status
 
 _DEAREST = slice(0, 6)
 
 
-class Dashboard(Report):
+class DashboardView(ReportView):
     name, title = "dashboard", "Dashboard"
 
     def report(self, selection: Selection) -> Context:
@@ -20,7 +20,7 @@ class Dashboard(Report):
             (kind.cause, each) for kind, each in selection.by_kind.items() if kind.status == Status.FAILED
         )
         return {
-            "concerns": concerns(selection),
+            "attention_items": attention_items(selection),
             "previous": previous and selection.but(days=previous).total,
             "today": selection.but(days=preset("today")).total,
             "yesterday": selection.but(days=preset("yesterday")).total,
@@ -49,11 +49,11 @@ def spend_chart(selection: Selection, links: Links) -> Context:
         time_column(days, timeline.step, links.to("sessions", days, sort="dearest"))
         for days in timeline.columns
     ]
-    chart = charts.stacked(columns, timeline.amounts, selection.book.write) if timeline.amounts else None
+    chart = charts.stacked(columns, timeline.amounts, selection.currency.write) if timeline.amounts else None
     return {"step": timeline.step, "spend_chart": chart}
 
 
-def time_column(days: Days, step: str, url: str) -> charts.Column:
+def time_column(days: DateRange, step: str, url: str) -> charts.ChartColumn:
     assert days.first
     label = f"{days.first:%b %Y}" if step == "month" else f"{days.first.day} {days.first:%b}"
-    return charts.Column(label, str(days), url)
+    return charts.ChartColumn(label, str(days), url)

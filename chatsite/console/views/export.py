@@ -8,29 +8,29 @@ from django.utils.text import compress_sequence
 
 from chatsite import database
 from chatsite.console import reading
-from chatsite.console.exports import FORMATS, GROUPINGS, Export
-from chatsite.console.filters import Query
+from chatsite.console.exports import FORMATS, GROUPINGS, CostExport
+from chatsite.console.filters import QueryParams
 from chatsite.console.models import Reading
 from chatsite.console.selection import Selection
-from chatsite.console.views.base import Context, Report
+from chatsite.console.views.base import Context, ReportView
 
 # Without it, Excel reads a CSV file in the computer's own legacy encoding.
 _BYTE_ORDER_MARK = "\ufeff"
 
 
-class ExportPage(Report):
+class ExportView(ReportView):
     name, title = "export", "Export"
-    allows_every_book = True
+    allows_every_currency = True
 
     def report(self, selection: Selection) -> Context:
         return {"groupings": ["charge"] if selection.lookup else GROUPINGS}
 
 
-class Download(ExportPage):
+class DownloadView(ExportView):
     default_range = "all"
     option_names = ("by", "format")
 
-    def read_options(self, query: Query) -> None:
+    def read_options(self, query: QueryParams) -> None:
         self.grouping = query.choice("by", GROUPINGS) or "charge"
         self.file_format = query.choice("format", FORMATS) or "csv"
         if query.text("lookup") and self.grouping != "charge":
@@ -39,7 +39,7 @@ class Download(ExportPage):
     def respond(self, selection: Selection, context: Context) -> HttpResponseBase:
         if with_titles := self.grouping == "session" and reading.may_read(self.request):
             reading.log_reading(self.request, Reading.Part.EXPORT)
-        text = Export(selection, self.grouping, with_titles).text(self.file_format)
+        text = CostExport(selection, self.grouping, with_titles).text(self.file_format)
         body = map(str.encode, chain([_BYTE_ORDER_MARK] if self.file_format == "csv" else [], text))
         name = "-".join(["chatsite", f"{self.grouping}s", *(str(day) for day in selection.days if day)])
         return self._stream(body, f"{name}.{self.file_format}")

@@ -7,15 +7,15 @@ from django.http.response import HttpResponseBase
 from django.shortcuts import redirect
 
 from chatsite.console import reading
-from chatsite.console.filters import Query
+from chatsite.console.filters import QueryParams
 from chatsite.console.reports import ranking
 from chatsite.console.selection import Selection
-from chatsite.console.views.base import Listing
+from chatsite.console.views.base import ReportListView
 from chatsite.ledger.models import Budget, Charge
 from chatsite.ledger.totals import session_totals
 
 
-class Sessions(Listing):
+class SessionListView(ReportListView):
     name, title = "sessions", "Chat sessions"
     permission = "ledger.view_chatsession"
     orders = tuple(ranking.SESSION_ORDERS)
@@ -30,12 +30,12 @@ class Sessions(Listing):
         described = []
         for row in rows:
             whole = str(totals[row.id]) if row.id in totals else ""
-            is_whole = whole == str(selection.book.total(row.tally))
+            is_whole = whole == str(selection.currency.total(row.stats))
             described.append((row, titles.get(row.id), "" if is_whole else whole))
         return described
 
 
-class Visitors(Listing):
+class VisitorListView(ReportListView):
     name, title = "visitors", "Visitors"
     permission = "accounts.view_visitor"
     orders = tuple(ranking.VISITOR_ORDERS)
@@ -48,12 +48,12 @@ class Visitors(Listing):
         return [(row, [each for each in budgets if each.visitor_id == row.visitor.pk]) for row in rows]
 
 
-class Charges(Listing):
+class ChargeListView(ReportListView):
     name, title = "charges", "Charges"
     orders = tuple(ranking.CHARGE_ORDERS)
 
     def get(self, request: HttpRequest) -> HttpResponseBase:
-        words = Query(request.GET.dict()).text("q")
+        words = QueryParams(request.GET.dict()).text("q")
         named = (
             list(Charge.objects.filter(generation_id=words).values_list("pk", flat=True)[:2]) if words else []
         )

@@ -19,9 +19,9 @@ from chatsite.console.dates import preset
 from chatsite.console.links import Links
 from chatsite.console.models import Reading
 from chatsite.console.reports import ranking
-from chatsite.console.reports.growth import Growth, growth
-from chatsite.console.selection import Holdings, Selection
-from chatsite.console.views.base import Context, Page
+from chatsite.console.reports.growth import SessionCosts, growth
+from chatsite.console.selection import LedgerContents, Selection
+from chatsite.console.views.base import ConsoleView, Context
 from chatsite.console.views.dashboard import spend_chart
 from chatsite.ledger.budgets import Spender, Standing, standings
 from chatsite.ledger.models import Budget, Charge, ChatSession
@@ -34,7 +34,7 @@ _REPLIES_PER_PAGE = 50
 _MOST_COLUMNS = 120
 
 
-class SessionPage(Page):
+class SessionDetailView(ConsoleView):
     name, title = "session", "Chat session"
     permission = "ledger.view_chatsession"
 
@@ -49,7 +49,7 @@ class SessionPage(Page):
             "session": session,
             "total": session_totals([session.pk])[session.pk],
             "growth": grown,
-            "book": grown.book,
+            "currency": grown.currency,
             "replies": replies,
             "is_deleted": not Chat.objects.filter(pk=session.pk).exists(),
         }
@@ -65,7 +65,7 @@ class SessionPage(Page):
         return {"chat_title": titles.get(session.pk), "is_reading": is_reading, "rows": rows}
 
 
-class ChargePage(Page):
+class ChargeDetailView(ConsoleView):
     name, title = "charge", "Charge"
     needs_totals = False
 
@@ -76,14 +76,14 @@ class ChargePage(Page):
         return self.show({"title": str(charge), "charge": charge, "is_reading": is_reading})
 
 
-class VisitorPage(Page):
+class VisitorDetailView(ConsoleView):
     name, title = "visitor", "Visitor"
     permission = "accounts.view_visitor"
 
     def get(self, request: HttpRequest, object_id: str) -> HttpResponse:
         visitor = _found(Visitor.objects.select_related("user"), object_id)
         selection = _selection_of(visitor, request.GET.get("money"))
-        links, book = Links({"visitor": visitor.pk, "money": selection.book.key}), selection.book
+        links, currency = Links({"visitor": visitor.pk, "money": selection.currency.key}), selection.currency
         lately = selection.but(days=preset("30d"))
         may_see_sessions = request.user.has_perm("ledger.view_chatsession")
         rows = ranking.sessions(selection, "dearest", slice(0, 10)) if may_see_sessions else []
@@ -92,15 +92,15 @@ class VisitorPage(Page):
             "title": str(visitor),
             "visitor": visitor,
             "selection": selection,
-            "book": book,
+            "currency": currency,
             "links": links,
         }
-        figures = {
+        details = {
             "lately": lately.total,
             "sessions": [(row, titles.get(row.id)) for row in rows],
-            "standings": _standings(visitor, book.pretend),
+            "standings": _standings(visitor, currency.pretend),
         }
-        return self.show(context | figures | spend_chart(lately, links))
+        return self.show(context | details | spend_chart(lately, links))
 
     def post(self, request: HttpRequest, object_id: str) -> HttpResponse:
         if not request.user.has_perm("accounts.change_visitor"):
@@ -129,27 +129,29 @@ def _asks_to_read(request: HttpRequest) -> bool:
     return "read" in request.GET
 
 
-def _growth_charts(grown: Growth) -> dict[str, Any]:
-    if not grown.tally.amount:
+def _growth_charts(grown: SessionCosts) -> dict[str, Any]:
+    if not grown.stats.amount:
         return {}
     size = -(-len(grown.steps) // _MOST_COLUMNS)
     groups = [grown.steps[start : start + size] for start in range(0, len(grown.steps), size)]
     names = [f"Reply {each[0].number}" + (f" to {each[-1].number}" if size > 1 else "") for each in groups]
-    columns = [charts.Column(str(group[0].number), name) for group, name in zip(groups, names, strict=True)]
+    columns = [
+        charts.ChartColumn(str(group[0].number), name) for group, name in zip(groups, names, strict=True)
+    ]
     inputs = [sum(step.on_input for step in group) for group in groups]
     outputs = [sum(step.on_output for step in group) for group in groups]
     so_far = list(accumulate(map(sum, zip(inputs, outputs, strict=True))))
     return {
-        "reply_chart": charts.stacked(columns, {"input": inputs, "output": outputs}, grown.book.write),
-        "total_chart": charts.lines(columns, {"total so far": so_far}, grown.book.write),
+        "reply_chart": charts.stacked(columns, {"input": inputs, "output": outputs}, grown.currency.write),
+        "total_chart": charts.lines(columns, {"total so far": so_far}, grown.currency.write),
     }
 
 
 def _selection_of(visitor: Visitor, money: str | None) -> Selection:
     """In the money asked for, or else the first that the visitor has replies in."""
-    holdings = Holdings.load()
-    choices = [Selection(holdings, book, visitors=[visitor.pk]) for book in holdings.books]
-    choices.sort(key=lambda each: each.book.key != money)
+    contents = LedgerContents.load()
+    choices = [Selection(contents, currency, visitors=[visitor.pk]) for currency in contents.currencies]
+    choices.sort(key=lambda each: each.currency.key != money)
     return next((each for each in choices if each.total.replies), choices[0])
 
 

@@ -4,11 +4,11 @@ from typing import Any, ClassVar
 
 import orjson
 
-from chatsite.gateway.account import Call
+from chatsite.gateway.account import CallRecord
 from chatsite.gateway.dialects import DOLLAR, decimal_text
-from chatsite.gateway.drafts import Token
 from chatsite.gateway.jobs import Job
-from chatsite.gateway.settings import Settings
+from chatsite.gateway.outputs import Token
+from chatsite.gateway.settings import GatewaySettings
 
 Json = dict[str, Any]
 DONE = b"data: [DONE]\n\n"
@@ -36,7 +36,7 @@ class Framer(ABC):
 
     id_prefix: ClassVar[str]
 
-    def __init__(self, job: Job, call: Call, settings: Settings) -> None:
+    def __init__(self, job: Job, call: CallRecord, settings: GatewaySettings) -> None:
         self.job = job
         self.call = call
         self.settings = settings

@@ -4,8 +4,8 @@ from abc import abstractmethod
 from typing import ClassVar
 
 from chatsite.gateway.dialects import GENMUX
-from chatsite.gateway.drafts import Token
 from chatsite.gateway.framing.base import DONE, Choice, Framer, Json, data_frame, exact_number
+from chatsite.gateway.outputs import Token
 
 
 class ChunkFramer(Framer):

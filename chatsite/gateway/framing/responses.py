@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from chatsite.gateway.drafts import Token
 from chatsite.gateway.framing.base import Framer, Json, data_frame, exact_number
+from chatsite.gateway.outputs import Token
 
 
 class ResponsesFramer(Framer):

@@ -11,11 +11,11 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-from chatsite.gateway.local.progress import Progress
-from chatsite.gateway.local.source import Source, Unavailable
+from chatsite.gateway.local.progress import ProgressReporter
+from chatsite.gateway.local.source import ModelSource, ModelUnavailable
 
 
-def model_file(source: Source, progress: Progress) -> Path:
+def model_file(source: ModelSource, progress: ProgressReporter) -> Path:
     if source.is_file:
         return source.checked_file()
     target = user_cache_path("chatsite") / "models" / f"{source.text.replace('/', '--')}.Q8_0.gguf"
@@ -28,7 +28,7 @@ def model_file(source: Source, progress: Progress) -> Path:
 
 
 @contextmanager
-def _locked(path: Path, progress: Progress) -> Iterator[None]:
+def _locked(path: Path, progress: ProgressReporter) -> Iterator[None]:
     with path.open("w") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -38,7 +38,7 @@ def _locked(path: Path, progress: Progress) -> Iterator[None]:
         yield
 
 
-def _build(repository: str, target: Path, progress: Progress) -> None:
+def _build(repository: str, target: Path, progress: ProgressReporter) -> None:
     """The target appears whole or not at all."""
     from chatsite.gateway.local import convert
 
@@ -58,11 +58,11 @@ def _build(repository: str, target: Path, progress: Progress) -> None:
     shutil.rmtree(folder)
 
 
-def _download(repository: str, name: str, folder: Path, progress: Progress | None) -> None:
+def _download(repository: str, name: str, folder: Path, progress: ProgressReporter | None) -> None:
     from huggingface_hub import hf_hub_download
     from tqdm import tqdm
 
-    class Reporter(tqdm):  # type: ignore[type-arg]
+    class DownloadBar(tqdm):  # type: ignore[type-arg]
         # A Xet transfer has two bars, for bytes received and bytes written. The one ahead is reported.
         furthest = 0.0
 
@@ -71,14 +71,14 @@ def _download(repository: str, name: str, folder: Path, progress: Progress | Non
             super().__init__(*args, **options)
 
         def display(self, msg: str | None = None, pos: int | None = None) -> None:
-            if progress and self.total and self.n > Reporter.furthest:
-                Reporter.furthest = self.n
+            if progress and self.total and self.n > DownloadBar.furthest:
+                DownloadBar.furthest = self.n
                 detail = f"Downloading: {self.n / 1e6:.0f} of {self.total / 1e6:.0f} MB"
                 progress.report("downloading", min(1, self.n / self.total), detail)
 
     try:
-        hf_hub_download(repository, name, local_dir=folder, tqdm_class=Reporter)
+        hf_hub_download(repository, name, local_dir=folder, tqdm_class=DownloadBar)
     except Exception as error:
         # The hub's client raises its own errors, its HTTP library's and the system's.
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise Unavailable(f"{repository} could not be downloaded from Hugging Face: {cause}") from error
+        raise ModelUnavailable(f"{repository} could not be downloaded from Hugging Face: {cause}") from error

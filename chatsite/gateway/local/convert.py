@@ -9,7 +9,7 @@ import gguf
 import numpy as np
 from numpy.typing import NDArray
 
-from chatsite.gateway.local.source import Unavailable
+from chatsite.gateway.local.source import ModelUnavailable
 
 DESCRIPTION_FILES = ("config.json", "tokenizer_config.json", "tokenizer.json")
 WEIGHTS_FILE = "model.safetensors"
@@ -22,7 +22,9 @@ def check_supported(folder: Path) -> None:
     config, _, tokenizer = _descriptions(folder)
     steps = [step["type"] for step in (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", [])]
     if config.get("model_type") != "llama" or config.get("rope_scaling") or steps != ["Digits", "ByteLevel"]:
-        raise Unavailable("Only SmolLM2 repositories can be converted. For another model, name a GGUF file.")
+        raise ModelUnavailable(
+            "Only SmolLM2 repositories can be converted. For another model, name a GGUF file."
+        )
 
 
 def convert(folder: Path, target: Path, report: Callable[[float], None]) -> None:
@@ -81,7 +83,7 @@ def _add_tensors(writer: gguf.GGUFWriter, config: Json, path: Path, report: Call
             values = _interleaved_for_rope(values, head_count)
         gguf_name = names.get_name(name, try_suffixes=(".weight",))
         if gguf_name is None:
-            raise Unavailable(f"The checkpoint has a tensor that SmolLM2 lacks: {name}.")
+            raise ModelUnavailable(f"The checkpoint has a tensor that SmolLM2 lacks: {name}.")
         if values.ndim == 1:
             writer.add_tensor(gguf_name, values)
         else:
@@ -99,7 +101,7 @@ def _open_safetensors(path: Path) -> tuple[Json, NDArray[np.uint8]]:
 
 def _widened(data: NDArray[np.uint8], entry: Json) -> NDArray[np.float32]:
     if entry["dtype"] != "BF16":
-        raise Unavailable(f"Only BF16 weights can be converted, not {entry['dtype']}.")
+        raise ModelUnavailable(f"Only BF16 weights can be converted, not {entry['dtype']}.")
     begin, end = entry["data_offsets"]
     upper_halves = np.frombuffer(data[begin:end], dtype="<u2").astype(np.uint32)
     return (upper_halves << 16).view(np.float32).reshape(entry["shape"])

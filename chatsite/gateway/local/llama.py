@@ -1,4 +1,4 @@
-"""Drafts replies through llama.cpp's native endpoints, which count every token as it comes."""
+"""Generates replies through llama.cpp's native endpoints, which count every token as it comes."""
 
 from collections.abc import AsyncGenerator
 from typing import Any
@@ -6,10 +6,10 @@ from typing import Any
 import aiohttp
 import orjson
 
-from chatsite.gateway.drafts import Draft, Finish, ModelError, Token
 from chatsite.gateway.errors import ApiError, context_exceeded
 from chatsite.gateway.jobs import Job, Prompt
 from chatsite.gateway.local.source import CONTEXT_LENGTH
+from chatsite.gateway.outputs import Finish, ModelError, ModelOutput, Token
 
 # Small models ramble at llama.cpp's own defaults.
 SAMPLING = {"temperature": 0.4, "top_p": 0.9, "repeat_penalty": 1.1}
@@ -31,7 +31,7 @@ class Llama:
     async def learn_context_length(self) -> None:
         self.context_length = (await self._ask("GET", "/props"))["default_generation_settings"]["n_ctx"]
 
-    async def draft(self, job: Job, prompt: Prompt) -> Draft:
+    async def model_output(self, job: Job, prompt: Prompt) -> ModelOutput:
         tokens = await self._tokenized(await self._rendered(prompt))
         room = self.context_length - len(tokens)
         if room < 1:
@@ -42,7 +42,7 @@ class Llama:
             "stop": job.stop,
             "stream": True,
         }
-        return Draft(len(tokens), self._generate(request | SAMPLING | job.sampling))
+        return ModelOutput(len(tokens), self._generate(request | SAMPLING | job.sampling))
 
     async def _rendered(self, prompt: Prompt) -> str:
         if isinstance(prompt, str):

@@ -6,12 +6,12 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from chatsite.gateway.drafts import Draft
 from chatsite.gateway.errors import ApiError
 from chatsite.gateway.jobs import Job, Prompt
 from chatsite.gateway.lifeline import child_options, module_command
 from chatsite.gateway.local.llama import Llama
-from chatsite.gateway.local.source import CONTEXT_LENGTH, Source
+from chatsite.gateway.local.source import CONTEXT_LENGTH, ModelSource
+from chatsite.gateway.outputs import ModelOutput
 
 MODEL_ID = "local"
 STARTS_BEFORE_GIVING_UP = 3
@@ -19,7 +19,7 @@ SECONDS_BETWEEN_ATTEMPTS = 30
 
 
 class LocalModel:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: ModelSource) -> None:
         self._source = source
         self._llama: Llama | None = None
         self._supervisor: asyncio.Task[None] | None = None
@@ -36,14 +36,14 @@ class LocalModel:
             self._begin_start()
             self._supervisor = asyncio.create_task(self._supervise())
 
-    async def draft(self, job: Job, prompt: Prompt, patience: float) -> Draft:
+    async def model_output(self, job: Job, prompt: Prompt, patience: float) -> ModelOutput:
         self.prepare()
         with suppress(TimeoutError):
             await asyncio.wait_for(self._decided.wait(), patience)
         if self._llama is None:
             message = f"The local model is not available. {self._status['detail']}"
             raise ApiError(503, "model_unavailable", message, "model")
-        return await self._llama.draft(job, prompt)
+        return await self._llama.model_output(job, prompt)
 
     def _set_status(self, state: str, detail: str) -> None:
         self._status: dict[str, Any] = {"state": state, "progress": 0.0, "detail": detail}

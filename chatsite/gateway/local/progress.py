@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TextIO
 
-from chatsite.gateway.local.source import Unavailable
+from chatsite.gateway.local.source import ModelUnavailable
 
 TERMINAL_STEPS = {"downloading": 10}
 
 
-class Progress:
+class ProgressReporter:
     def __init__(self, name: str, parent: TextIO | None = None) -> None:
         self._name = name
         self._parent = parent
@@ -33,7 +33,7 @@ class Progress:
             yield
         except ModuleNotFoundError as error:
             self._fail(f"{error.name} is not installed. Install chatsite with its extra: chatsite[local].")
-        except (Unavailable, OSError) as error:
+        except (ModelUnavailable, OSError) as error:
             self._fail(str(error))
 
     def _fail(self, reason: str) -> None:

@@ -9,16 +9,16 @@ CONTEXT_LENGTH = 8192
 OFF = ("off", "none", "false", "no", "0")
 
 
-class Unavailable(Exception):
+class ModelUnavailable(Exception):
     """The local model cannot be used; the message tells the operator why."""
 
 
 @dataclass(frozen=True)
-class Source:
+class ModelSource:
     text: str
 
     @classmethod
-    def parse(cls, setting: str) -> "Source | None":
+    def parse(cls, setting: str) -> "ModelSource | None":
         text = setting.strip().strip("'\"").removeprefix("https://huggingface.co/").rstrip("/")
         return None if text.lower() in OFF else cls(text or DEFAULT_REPOSITORY)
 
@@ -33,8 +33,10 @@ class Source:
     def checked_file(self) -> Path:
         path = Path(self.text).expanduser()
         if not path.is_file():
-            raise Unavailable(f"{path} is neither a GGUF file nor a Hugging Face repository (owner/name).")
+            raise ModelUnavailable(
+                f"{path} is neither a GGUF file nor a Hugging Face repository (owner/name)."
+            )
         with path.open("rb") as file:
             if file.read(4) != b"GGUF":
-                raise Unavailable(f"{path} is not in the GGUF format.")
+                raise ModelUnavailable(f"{path} is not in the GGUF format.")
         return path

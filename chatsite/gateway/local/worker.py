@@ -12,8 +12,8 @@ from typing import Any
 
 from chatsite.gateway.lifeline import exit_with_parent
 from chatsite.gateway.local.cache import model_file
-from chatsite.gateway.local.progress import Progress
-from chatsite.gateway.local.source import CONTEXT_LENGTH, Source, Unavailable
+from chatsite.gateway.local.progress import ProgressReporter
+from chatsite.gateway.local.source import CONTEXT_LENGTH, ModelSource, ModelUnavailable
 
 SLOTS = 4
 MOST_THREADS = 8
@@ -23,9 +23,9 @@ PROMPT_CACHE_MIB = 256
 LOG_ERRORS_ONLY = 1
 
 
-def main(source: Source) -> None:
+def main(source: ModelSource) -> None:
     exit_with_parent()
-    progress = Progress(source.name, os.fdopen(os.dup(1), "w"))
+    progress = ProgressReporter(source.name, os.fdopen(os.dup(1), "w"))
     # Whatever the libraries print must not be taken for a status.
     os.dup2(2, 1)
     with progress.exiting_on_failure():
@@ -37,7 +37,7 @@ def main(source: Source) -> None:
         try:
             server = xllamacpp.Server(_configured(xllamacpp.CommonParams(), path, key))
         except RuntimeError as error:
-            raise Unavailable(f"llama.cpp could not load {path}: {error}") from error
+            raise ModelUnavailable(f"llama.cpp could not load {path}: {error}") from error
     progress.report("ready", 1, "Ready", address=server.listening_address, key=key)
     threading.Event().wait()
 
@@ -63,4 +63,4 @@ def _configured(params: Any, path: Path, key: str) -> Any:
 
 
 if __name__ == "__main__":
-    main(Source(sys.argv[1]))
+    main(ModelSource(sys.argv[1]))

@@ -7,8 +7,8 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 
 from chatsite.console.dates import PRESETS
-from chatsite.console.exports import FORMATS, GROUPINGS, Export
-from chatsite.console.filters import Query, read_selection
+from chatsite.console.exports import FORMATS, GROUPINGS, CostExport
+from chatsite.console.filters import QueryParams, read_selection
 from chatsite.console.models import Reading
 from chatsite.console.rollups import fold
 from chatsite.console.selection import BASES, ENDINGS
@@ -37,21 +37,21 @@ class Command(BaseCommand):
         parser.add_argument("--titles", action="store_true", help="with --by session; this is logged")
 
     def handle(self, *_: Any, titles: bool, **options: Any) -> None:
-        query = Query({name: options[name] for name in OPTIONS if options[name] is not None})
+        query = QueryParams({name: options[name] for name in OPTIONS if options[name] is not None})
         # The plain export needs no totals, so it works on a database that is busy or read-only.
         if query.typed.keys() - {"format", "from", "to", "range"}:
             fold.catch_up()
         grouping, file_format = query.choice("by", GROUPINGS) or "charge", query.choice("format", FORMATS)
-        selection = read_selection(query, default_range="all", in_titles=False, allow_every_book=True)
+        selection = read_selection(query, default_range="all", in_titles=False, allow_every_currency=True)
         if titles and grouping != "session":
             query.problems.append("--titles needs --by session.")
         if query.problems:
             raise CommandError(" ".join(query.problems))
         if titles:
             Reading.objects.create(reader="the command line", part=Reading.Part.EXPORT, place="export_costs")
-        self._write(Export(selection, grouping, titles), file_format or "csv")
+        self._write(CostExport(selection, grouping, titles), file_format or "csv")
 
-    def _write(self, export: Export, file_format: str) -> None:
+    def _write(self, export: CostExport, file_format: str) -> None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", newline="")
         try:

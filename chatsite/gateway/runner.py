@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from chatsite.gateway.account import Account, Call
-from chatsite.gateway.drafts import Draft, Finish, ModelError, Token
+from chatsite.gateway.account import CallRecord, CreditAccount
 from chatsite.gateway.errors import ApiError
 from chatsite.gateway.faults import Fault
 from chatsite.gateway.framing.base import DONE, Framer, data_frame
-from chatsite.gateway.wire import Wire, json_response
+from chatsite.gateway.outputs import Finish, ModelError, ModelOutput, Token
+from chatsite.gateway.writer import ResponseWriter, json_response
 
 # After the first frame xark passes on its upstream's errors untouched, in that upstream's language.
 QUOTA_ERROR = {"message": "用户额度不足", "type": "new_api_error", "code": "insufficient_user_quota"}
@@ -27,17 +27,17 @@ LAST_WORDS = {
 _running: set[asyncio.Task[web.StreamResponse]] = set()
 
 
-class Broken(Exception):
+class CallAborted(Exception):
     """Ends the call early; the argument is the kind of fault."""
 
 
 @dataclass
-class Generation:
-    account: Account
-    call: Call
-    drafts: list[Draft]
+class CallRunner:
+    account: CreditAccount
+    call: CallRecord
+    outputs: list[ModelOutput]
     framer: Framer
-    wire: Wire
+    writer: ResponseWriter
     stall: float
     fault: Fault | None
 
@@ -49,7 +49,7 @@ class Generation:
         try:
             return await asyncio.shield(task)
         except asyncio.CancelledError:
-            self.wire.note_disconnect()
+            self.writer.note_disconnect()
             if lag := self.framer.settings.cancel_lag:
                 asyncio.get_running_loop().call_later(lag, task.cancel)
             else:
@@ -69,8 +69,8 @@ class Generation:
         try:
             async with asyncio.timeout(self.framer.settings.timeout):
                 return await self._generate()
-        except Broken as broken:
-            return await self._break_off(str(broken))
+        except CallAborted as aborted:
+            return await self._break_off(str(aborted))
         except ModelError:
             return await self._break_off("error")
         except TimeoutError:
@@ -79,13 +79,13 @@ class Generation:
     async def _generate(self) -> web.StreamResponse:
         if self.stall:
             await asyncio.sleep(self.stall)
-        for draft in self.drafts[:-1]:
-            await self.wire.send(self.framer.finish_choice(await self._relay(draft)))
-        return await self._complete(await self._relay(self.drafts[-1]))
+        for model_output in self.outputs[:-1]:
+            await self.writer.send(self.framer.finish_choice(await self._relay(model_output)))
+        return await self._complete(await self._relay(self.outputs[-1]))
 
-    async def _relay(self, draft: Draft) -> str:
-        await self.wire.send(self.framer.begin_choice())
-        async with aclosing(draft.output) as output:
+    async def _relay(self, model_output: ModelOutput) -> str:
+        await self.writer.send(self.framer.begin_choice())
+        async with aclosing(model_output.tokens) as output:
             async for item in output:
                 if isinstance(item, Finish):
                     return item.reason
@@ -98,12 +98,12 @@ class Generation:
             dropped = await self._strike()
         # A write can find the client gone before the server has cancelled the handler.
         if call.disconnected_at is not None and not self.framer.settings.cancel_lag:
-            raise Broken("cancelled")
+            raise CallAborted("cancelled")
         if not self.account.charge(call, token.billed):
-            raise Broken("credit")
+            raise CallAborted("credit")
         call.reasoning_tokens += token.reasoning
         frames = self.framer.token(token) if token.text else b""
-        if not dropped and await self.wire.send(frames):
+        if not dropped and await self.writer.send(frames):
             call.delivered_tokens += token.billed
 
     async def _complete(self, reason: str) -> web.StreamResponse:
@@ -113,8 +113,8 @@ class Generation:
         # The bill is final before the client can know that the call is over.
         self._end(reason)
         if self.framer.job.stream:
-            await self.wire.send(frames)
-            return self.wire.response
+            await self.writer.send(frames)
+            return self.writer.response
         if self.call.disconnected_at is None:
             self.call.delivered_tokens = self.call.completion_tokens
         return json_response(self.framer.whole())
@@ -129,19 +129,19 @@ class Generation:
             return False
         if fault.kind == "hang":
             await asyncio.Event().wait()
-        raise Broken(fault.kind)
+        raise CallAborted(fault.kind)
 
     async def _break_off(self, kind: str) -> web.StreamResponse:
         self._end(kind)
         if self.framer.job.stream:
             if kind in LAST_WORDS:
-                await self.wire.send(LAST_WORDS[kind])
+                await self.writer.send(LAST_WORDS[kind])
         elif kind != "cut":
             error = self._blocking_error(kind)
             return json_response(error.body(), error.status)
         if kind in ("cut", "timeout"):
-            self.wire.cut()
-        return self.wire.response
+            self.writer.cut()
+        return self.writer.response
 
     def _blocking_error(self, kind: str) -> ApiError:
         if kind == "credit":

@@ -21,7 +21,7 @@ class ModelError(Exception):
 
 
 @dataclass(frozen=True)
-class Draft:
+class ModelOutput:
     prompt_tokens: int
     # Nothing is generated until this is iterated. Its last item is a Finish.
-    output: AsyncGenerator[Token | Finish, None]
+    tokens: AsyncGenerator[Token | Finish, None]

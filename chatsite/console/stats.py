@@ -12,7 +12,7 @@ from chatsite.upstream.events import USD
 Group = TypeVar("Group", bound=Hashable)
 
 
-class Tally(NamedTuple):
+class ReplyStats(NamedTuple):
     replies: int = 0
     amount: int = 0
     input_tokens: int = 0
@@ -24,8 +24,8 @@ class Tally(NamedTuple):
     """How much of the amount is an estimate."""
 
     @classmethod
-    def sum(cls, tallies: Iterable["Tally"]) -> "Tally":
-        return cls(*map(sum, zip(*tallies, strict=True)))
+    def sum(cls, parts: Iterable["ReplyStats"]) -> "ReplyStats":
+        return cls(*map(sum, zip(*parts, strict=True)))
 
     @property
     def tokens(self) -> int:
@@ -36,15 +36,15 @@ class Tally(NamedTuple):
         return self.amount - self.estimated
 
 
-def grouped(pairs: Iterable[tuple[Group, Tally]]) -> defaultdict[Group, Tally]:
+def grouped(pairs: Iterable[tuple[Group, ReplyStats]]) -> defaultdict[Group, ReplyStats]:
     members = defaultdict(list)
-    for group, tally in pairs:
-        members[group].append(tally)
-    return defaultdict(Tally, {group: Tally.sum(tallies) for group, tallies in members.items()})
+    for group, stats in pairs:
+        members[group].append(stats)
+    return defaultdict(ReplyStats, {group: ReplyStats.sum(parts) for group, parts in members.items()})
 
 
-class Book(NamedTuple):
-    """One kind of money. A report shows one book, with the replies that have no figure at all."""
+class Currency(NamedTuple):
+    """One kind of money. A report shows one currency, with the replies that have no figure at all."""
 
     pretend: bool = False
     unit: str = USD
@@ -71,9 +71,9 @@ class Book(NamedTuple):
             return dollars(amount, approximate=approximate)
         return f"{'≈ ' if approximate else ''}{rounded(amount)} {self.unit}"
 
-    def total(self, tally: Tally) -> Total:
+    def total(self, stats: ReplyStats) -> Total:
         """In the chat page's words."""
-        total = Total(has_unknown=bool(tally.unknown))
-        basis = Basis.ESTIMATED if tally.estimated else Basis.REPORTED
-        total.add(tally.amount if self.is_dollars else None, tally.amount, self.unit, basis, self.pretend)
+        total = Total(has_unknown=bool(stats.unknown))
+        basis = Basis.ESTIMATED if stats.estimated else Basis.REPORTED
+        total.add(stats.amount if self.is_dollars else None, stats.amount, self.unit, basis, self.pretend)
         return total

@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 from aiohttp import web
 
-from chatsite.gateway.account import Call
+from chatsite.gateway.account import CallRecord
 
 STREAM_HEADERS = {
     "Content-Type": "text/event-stream",
@@ -22,8 +22,8 @@ def json_response(body: Any, status: int = 200, headers: Mapping[str, str] | Non
     )
 
 
-class Wire:
-    def __init__(self, request: web.Request, call: Call, streaming: bool) -> None:
+class ResponseWriter:
+    def __init__(self, request: web.Request, call: CallRecord, streaming: bool) -> None:
         self._request = request
         self._call = call
         self._streaming = streaming

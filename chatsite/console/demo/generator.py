@@ -60,7 +60,7 @@ _SUBJECTS = (
 
 
 @dataclass(frozen=True)
-class Session:
+class DemoSession:
     id: UUID
     title: str
     visitor_rank: float
@@ -69,13 +69,13 @@ class Session:
     """Columns of `Charge`."""
 
 
-class Inventor:
+class HistoryGenerator:
     def __init__(self, now: datetime, days: int, seed: int) -> None:
         self._now, self._random = now, Random(seed)
         self._hours = [now - timedelta(hours=ago) for ago in range(days * 24, 0, -1)]
         self._traffic = list(accumulate(map(self._traffic_in, self._hours)))
 
-    def sessions(self, replies: int) -> Iterator[Session]:
+    def sessions(self, replies: int) -> Iterator[DemoSession]:
         """Oldest first."""
         lengths = []
         while replies:
@@ -84,7 +84,7 @@ class Inventor:
         hours = self._random.choices(self._hours, cum_weights=self._traffic, k=len(lengths))
         for length, hour in zip(lengths, sorted(hours), strict=True):
             title = f"{self._random.choice(_REQUESTS)} {self._random.choice(_SUBJECTS)}"
-            yield Session(uuid4(), title, self._random.random() ** 2.5, list(self._replies(hour, length)))
+            yield DemoSession(uuid4(), title, self._random.random() ** 2.5, list(self._replies(hour, length)))
 
     def _traffic_in(self, hour: datetime) -> float:
         """Busy on weekday afternoons, and slowly growing."""
