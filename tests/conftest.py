@@ -1,5 +1,6 @@
 import contextlib
 import dataclasses
+import functools
 import os
 
 import pytest
@@ -7,11 +8,43 @@ from django.conf import settings as django_settings
 from hypothesis import settings as hypothesis_settings
 
 from tests.gateway.harness import run_gateway
+from tests.support.constants import QUICK_HASHES, constants_for
 from tests.support.services import Postgres, Redis
-from tests.support.site import Site, provider_settings
+from tests.support.site import Site, migrated_database, provider_settings
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
+Site.constants = QUICK_HASHES
+
+DATABASE_FIXTURES = {"db", "transactional_db", "django_db_setup", "shared_site", "new_site"}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the tests marked slow, as CI does")
+
+
+def pytest_report_header(config):
+    return [] if config.getoption("slow") else "left out: the tests marked slow, which --slow adds"
+
+
+def pytest_xdist_auto_num_workers():
+    """Most tests wait for other processes more than they compute."""
+    return min(3 * os.cpu_count(), 12)
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_wanted(test):
+        if test.get_closest_marker("slow") and not config.getoption("slow"):
+            return False
+        return not django_settings.TEST_POSTGRES or _uses_the_chosen_database(test)
+
+    config.hook.pytest_deselected(items=[test for test in items if not is_wanted(test)])
+    items[:] = filter(is_wanted, items)
+
+
+def _uses_the_chosen_database(test):
+    is_marked = test.get_closest_marker("django_db") or test.get_closest_marker("both_databases")
+    return is_marked or not DATABASE_FIXTURES.isdisjoint(test.fixturenames)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -24,6 +57,14 @@ def pytest_runtest_makereport():
             f"skipped although TEST_EVERYTHING is set: {report.longrepr}",
         )
     return report
+
+
+@pytest.fixture(autouse=True)
+def _site_constants(request):
+    """Sites that are shared between tests start before this, so no test's marks reach them."""
+    Site.constants = constants_for(request.node)
+    yield
+    Site.constants = QUICK_HASHES
 
 
 @pytest.fixture
@@ -63,9 +104,10 @@ def gateway(shared_gateway):
     return shared_gateway
 
 
-def _database():
-    shared = django_settings.TEST_POSTGRES
-    return {"DATABASE_URL": shared.new_database()} if shared else {}
+def _database(is_empty=False):
+    if not (shared := django_settings.TEST_POSTGRES):
+        return {}
+    return {"DATABASE_URL": shared.new_database() if is_empty else migrated_database(shared)}
 
 
 @pytest.fixture(scope="session")
@@ -85,6 +127,11 @@ def site(shared_site, gateway):
 @pytest.fixture
 def new_site(tmp_path):
     """Starts a site of the test's own. Sites from one test share their data unless told otherwise."""
+    database = functools.cache(_database)
+
+    def start(first_run=False, **settings):
+        chosen = {} if "DATABASE_URL" in settings else database(first_run)
+        return stack.enter_context(Site(tmp_path, first_run=first_run, **chosen | settings))
+
     with contextlib.ExitStack() as stack:
-        database = _database()
-        yield lambda **settings: stack.enter_context(Site(tmp_path, **database | settings))
+        yield start

@@ -249,7 +249,7 @@ def test_public_url_alone_passes_the_deployment_checks(tmp_path):
 
 def test_files_are_private_even_in_a_folder_that_is_not(tmp_path):
     (data := tmp_path / "data").mkdir(mode=0o755)
-    with Site(tmp_path):
+    with Site(tmp_path, first_run=True):
         modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in data.iterdir()}
     assert {"secret_key", "chatsite.sqlite3"} <= modes.keys()
     assert [name for name, mode in modes.items() if mode & 0o077] == []

@@ -9,6 +9,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 AXE = Path(__file__).parents[2] / "node_modules" / "axe-core" / "axe.min.js"
+# The headless shell is the same engine with no windows around it, and opens a page for half the CPU.
+PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser")
 LOOPBACK = ("127.0.0.1", "localhost")
 # A page that asks for another host fails its test, and the request goes nowhere.
 RESOLVE_ONLY_LOOPBACK = "--host-resolver-rules=MAP * ~NOTFOUND" + "".join(f", EXCLUDE {h}" for h in LOOPBACK)
@@ -21,7 +23,7 @@ addEventListener("securitypolicyviolation", (event) => reportPageFault(
 @contextmanager
 def launch_chromium():
     with sync_playwright() as playwright:
-        on_path = shutil.which("chromium") or shutil.which("chromium-browser")
+        on_path = next(filter(None, map(shutil.which, PROGRAMS)), None)
         executable = on_path or playwright.chromium.executable_path
         if not Path(executable).exists():
             pytest.skip("No Chromium: put one on PATH, or run `uv run playwright install chromium`")

@@ -234,6 +234,7 @@ def test_the_page_follows_the_local_models_download_and_then_switches_to_it(page
     expect(page.locator("#model-name")).to_contain_text("scripted", ignore_case=True)
 
 
+@pytest.mark.slow
 def test_a_real_model_answers_and_is_stopped_by_the_button_and_by_closing_the_tab(page, new_site):
     require_test_model()
     site = new_site(CHATSITE_LOCAL_MODEL=TEST_MODEL, CHATSITE_MAX_OUTPUT_TOKENS=600)

@@ -17,12 +17,12 @@ from chatsite.gateway.lifeline import child_options, module_command
 TEST_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
-def wait_until(condition, timeout=30):
-    """Polls until `condition()` is truthy, and returns that value."""
-    deadline = time.monotonic() + timeout
+def wait_until(condition, timeout=60):
+    """Polls, ever less often, until `condition()` is truthy, and returns that value."""
+    deadline, pause = time.monotonic() + timeout, 0.005
     while not (value := condition()):
         assert time.monotonic() < deadline, f"still waiting after {timeout} s"
-        time.sleep(0.01)
+        time.sleep(pause := min(pause * 1.3, 0.1))
     return value
 
 
@@ -68,11 +68,11 @@ class RunningGateway:
     def models(self):
         return {model["id"]: model for model in self._get("/v1/models")["data"]}
 
-    def wait_for_call(self, condition=lambda call: True, timeout=30):
+    def wait_for_call(self, condition=lambda call: True, timeout=60):
         """The newest call that meets the condition, once there is one."""
         return wait_until(lambda: next(filter(condition, reversed(self.calls())), None), timeout)
 
-    def wait_until_idle(self, timeout=30):
+    def wait_until_idle(self, timeout=60):
         """All calls, once none of them is running."""
         wait_until(lambda: not any(call["running"] for call in self.calls()), timeout)
         return self.calls()

@@ -7,7 +7,7 @@ from tests.gateway.calling import CHAT, COMPLETIONS, WITH_USAGE, answer, listeni
 from tests.gateway.harness import TEST_MODEL, require_test_model, run_gateway, wait_until
 
 # The SDK marks the legacy endpoint as deprecated.
-pytestmark = pytest.mark.filterwarnings("ignore:deprecated:DeprecationWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:deprecated:DeprecationWarning")]
 
 QUESTION = "What is the capital of France?"
 GREEDY = {"model": "local", "temperature": 0}

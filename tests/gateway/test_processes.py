@@ -88,6 +88,7 @@ def test_the_terminals_ctrl_c_leaves_it_to_finish_the_servers_replies():
         assert answer(gateway, "/count 3 /pace 10") == "1 2 3 "
 
 
+@pytest.mark.slow
 def test_the_gateway_and_the_model_die_with_a_killed_server():
     with launching_server(require_test_model()) as (server, gateway):
         assert gateway.wait_for_local_model()["state"] == "ready"

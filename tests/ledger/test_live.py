@@ -82,6 +82,7 @@ def test_reconcile_needs_no_server_and_reports_calls_made_elsewhere(new_site, ge
     assert site.charges()[0]["cost"] == bill(ours)
 
 
+@pytest.mark.quick_heartbeat
 def test_killed_workers_reply_is_closed_and_settled_while_a_live_ones_runs_on(new_site, genmux):
     settings = provider_settings(genmux, "genmux") | {"CHATSITE_UNIT_RATE": "0.001"}
     doomed, survivor = new_site(**settings), new_site(**settings)
@@ -151,6 +152,9 @@ def test_200_simultaneous_sends_overspend_by_nothing(new_site, gateway, request,
     wait_until(lambda: sites[0].sql("SELECT * FROM ledger_budgetalert WHERE percent = 100"))
 
 
+@pytest.mark.slow
+@pytest.mark.both_databases
+@pytest.mark.quick_heartbeat
 def test_short_soak_matches_the_bill_in_both_dialects(tmp_path, settings):
     def run(dialect):
         shared = settings.TEST_POSTGRES

@@ -174,6 +174,7 @@ def test_shutdown_closes_every_charge_and_the_chat_goes_on_after_a_restart(new_s
     assert "Traceback" not in site.log()
 
 
+@pytest.mark.quick_heartbeat
 def test_killed_servers_reply_is_closed_with_its_checkpointed_text(new_site, gateway):
     site = new_site(**provider_settings(gateway))
     tab = site.connect()

@@ -1,9 +1,12 @@
 import stat
 import subprocess
 
+import pytest
+
 from tests.support.site import Site, provider_settings
 
 
+@pytest.mark.quick_heartbeat
 def test_a_backup_taken_while_a_reply_streams_restores_to_a_working_site(tmp_path, gateway):
     backup = tmp_path / "backups" / "monday"
     with Site(tmp_path / "live", **provider_settings(gateway)) as live, live.connect() as tab:

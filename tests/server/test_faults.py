@@ -130,6 +130,7 @@ def test_a_full_disk_loses_nothing(tmp_path, gateway):
         ride_out(site, gateway, lambda: limit_files(0), lambda: limit_files(resource.RLIM_INFINITY))
 
 
+@pytest.mark.quick_heartbeat
 def test_a_dead_machines_reply_is_closed_by_another_whose_tab_is_told(tmp_path, postgres, redis, gateway):
     settings = provider_settings(gateway) | {"DATABASE_URL": postgres.new_database(), "REDIS_URL": redis.url}
     with (

@@ -16,14 +16,16 @@ from tests.server.wire import fetch
 from tests.support.nginx import DEPLOY, replaced
 from tests.support.site import ROOT, Site, clean_environment, provider_settings
 
-pytestmark = pytest.mark.timeout(900)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
 UV = ROOT / "scripts" / "uv"
 
 
 class InstalledSite(Site):
+    constants = {}
+
     def __init__(self, folder, program, **settings):
-        super().__init__(folder, **settings)
+        super().__init__(folder, first_run=True, **settings)
         self.program = program
 
     def _command(self, _serve, *arguments):

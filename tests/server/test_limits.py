@@ -50,6 +50,7 @@ def test_hoarding_clients_are_dropped_before_memory_runs_out(capped):
                 upload.sendall(b"100000\r\n" + b"x" * limits.MIB + b"\r\n")
 
 
+@pytest.mark.quick_pings
 def test_peers_that_do_not_read_lose_their_replies_while_a_full_site_serves_the_rest(capped, gateway):
     assert 2 * limits.PING_SECONDS < 15
     with (

@@ -8,6 +8,7 @@ import sys
 import pytest
 from websockets.sync.client import connect
 
+from chatsite.server import limits
 from tests.server.replies import assert_counts
 from tests.server.wire import fetch
 from tests.support.nginx import DEPLOY, Caddy, Nginx
@@ -50,11 +51,14 @@ def test_guests_are_told_apart_and_cannot_choose_their_address(site_behind, kind
     assert page.status_code == 200 and "max-age" in page.headers["Strict-Transport-Security"]
 
 
+@pytest.mark.quick_pings
 def test_a_proxy_with_a_ten_second_idle_timeout_keeps_the_socket_through_a_longer_silence(site_behind):
-    with Nginx(idle_seconds=10) as proxy:
+    assert limits.PING_SECONDS < 10
+    # The pings, the timeout and the silence are all shortened.
+    with Nginx(idle_seconds=3) as proxy:
         site_behind(proxy)
         with ProxiedTab(proxy) as tab:
-            assert tab.ask("/count 5 /pause 30")["status"] == "complete"
+            assert tab.ask("/count 5 /pause 7")["status"] == "complete"
             assert_counts(tab.text(), 5)
 
 

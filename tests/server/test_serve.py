@@ -60,7 +60,9 @@ def test_ipv6_is_served_or_refused_with_the_reason(tmp_path):
 
 
 def test_a_first_run_prints_its_address_provider_and_operator_link_and_no_warning(new_site, gateway):
-    site = new_site(**provider_settings(gateway), options=["-v", "3"], PYTHONWARNINGS="default")
+    site = new_site(
+        **provider_settings(gateway), options=["-v", "3"], first_run=True, PYTHONWARNINGS="default"
+    )
     address, provider, invitation = site.log().splitlines()
     assert (address, provider) == (f"chatsite is at {site.url}/", "Provider: xark, model scripted.")
     assert fetch(invitation.split()[-1], follow_redirects=True).status_code == 200
@@ -96,7 +98,7 @@ def test_a_new_migration_is_applied_at_the_next_start(new_site, gateway):
 @pytest.mark.parametrize("engine", ["sqlite", "postgresql"])
 def test_servers_that_start_at_once_set_up_one_database(tmp_path, gateway, request, engine):
     url = request.getfixturevalue("postgres").new_database() if engine == "postgresql" else None
-    sites = [Site(tmp_path, DATABASE_URL=url, **provider_settings(gateway)) for _ in range(2)]
+    sites = [Site(tmp_path, first_run=True, DATABASE_URL=url, **provider_settings(gateway)) for _ in range(2)]
     try:
         with ThreadPoolExecutor() as threads:
             list(threads.map(Site.start, sites))

@@ -6,6 +6,7 @@ import json
 import os
 import secrets
 import socket
+import ssl
 import struct
 
 import httpx
@@ -15,10 +16,12 @@ from tests.gateway.harness import wait_until
 from tests.support.site import PATIENCE, new_id
 
 TEXT, PING, PONG, UNFINISHED_TEXT = 0x81, 0x89, 0x8A, 0x01
+# httpx would otherwise load its certificates for each request.
+_NO_AUTHORITIES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
-def fetch(url, method="GET", **options):
-    return httpx.request(method, url, trust_env=False, timeout=PATIENCE, **options)
+def fetch(url, method="GET", verify=_NO_AUTHORITIES, **options):
+    return httpx.request(method, url, trust_env=False, timeout=PATIENCE, verify=verify, **options)
 
 
 def dial(port):

@@ -1,6 +1,7 @@
 """PostgreSQL and Redis, started on free loopback ports and restartable there."""
 
 import contextlib
+import fcntl
 import os
 import shutil
 import signal
@@ -9,6 +10,7 @@ import subprocess
 import tempfile
 import uuid
 from pathlib import Path
+from random import SystemRandom
 
 import psycopg
 import pytest
@@ -16,10 +18,22 @@ import redis
 
 from tests.gateway.harness import wait_until
 
+# Below the range from which the system gives ports to connections and to listeners on port 0.
+_PORTS = range(20_000, 32_768)
+_untried_ports = iter(SystemRandom().sample(_PORTS, len(_PORTS)))
+_claims = os.open(
+    Path(tempfile.gettempdir(), f"chatsite-test-ports-{os.geteuid()}"), os.O_CREAT | os.O_RDWR, 0o600
+)
+
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """A port that stays ours while nothing listens on it: a lock on its byte keeps other test runs off."""
+    for port in _untried_ports:
+        with contextlib.suppress(OSError):
+            fcntl.lockf(_claims, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, port)
+            socket.create_server(("127.0.0.1", port)).close()
+            return port
+    raise OSError(f"No port in {_PORTS} is free")
 
 
 def find_program(name, *more_folders):
@@ -94,10 +108,10 @@ class Postgres(Service):
         with contextlib.suppress(psycopg.OperationalError), psycopg.connect(self.url()):
             return True
 
-    def new_database(self):
+    def new_database(self, template="template1"):
         name = f"site_{uuid.uuid4().hex}"
         with psycopg.connect(self.url(), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return self.url(name)
 
 

@@ -10,7 +10,9 @@ import socket
 import sqlite3
 import subprocess
 import sys
+import tempfile
 import uuid
+from functools import cache
 from pathlib import Path
 
 import psycopg
@@ -18,6 +20,7 @@ import psycopg.rows
 from websockets.sync.client import connect
 
 from tests.gateway.harness import wait_until
+from tests.support.constants import variables_for
 from tests.support.services import free_port
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -25,15 +28,22 @@ PATIENCE = 60
 
 
 def clean_environment():
-    ours = ("CHATSITE_", "DATABASE_URL", "REDIS_URL", "DJANGO_")
+    # Without byte code, every process would compile the project again.
+    ours = ("CHATSITE_", "DATABASE_URL", "REDIS_URL", "DJANGO_", "PYTHONDONTWRITEBYTECODE")
     return {name: value for name, value in os.environ.items() if not name.startswith(ours)}
 
 
 class Site:
-    """`settings` are environment variables. Two sites with one folder and database are one deployment."""
+    """`settings` are environment variables. Two sites with one folder and database are one deployment.
 
-    def __init__(self, folder, *, port=None, options=(), **settings):
-        self.folder, self.options = Path(folder), list(options)
+    A new SQLite site starts on a copy of a migrated database, unless it is to be a true `first_run`.
+    """
+
+    # Set for each test by tests/conftest.py. Benchmarks keep the real ones.
+    constants = {}
+
+    def __init__(self, folder, *, port=None, options=(), first_run=False, **settings):
+        self.folder, self.options, self.first_run = Path(folder), list(options), first_run
         self.port = port or free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         defaults = {"CHATSITE_DATA_DIR": self.folder / "data", "CHATSITE_LOCAL_MODEL": "off"}
@@ -48,7 +58,15 @@ class Site:
     def __exit__(self, *error):
         self.stop()
 
+    @property
+    def sqlite_path(self):
+        return Path(self.settings["CHATSITE_DATA_DIR"]) / "chatsite.sqlite3"
+
     def start(self):
+        if not (self.first_run or self.settings.get("DATABASE_URL") or self.sqlite_path.exists()):
+            self.sqlite_path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.sqlite_path.touch(0o600)
+            self.sqlite_path.write_bytes(_migrated_sqlite())
         already_logged = len(self.log())
         with self._log.open("ab") as log:
             arguments = self._command("serve", "--port", self.port, *self.options)
@@ -84,8 +102,7 @@ class Site:
         if url := self.settings.get("DATABASE_URL"):
             connection = psycopg.connect(url, row_factory=psycopg.rows.dict_row, autocommit=True)
         else:
-            path = Path(self.settings["CHATSITE_DATA_DIR"]) / "chatsite.sqlite3"
-            connection = sqlite3.connect(path, timeout=PATIENCE, isolation_level=None)
+            connection = sqlite3.connect(self.sqlite_path, timeout=PATIENCE, isolation_level=None)
             connection.row_factory = sqlite3.Row
         with contextlib.closing(connection):
             cursor = connection.execute(query)
@@ -116,7 +133,27 @@ class Site:
     def _command(self, *arguments):
         settings = {name: str(value) for name, value in self.settings.items() if value is not None}
         command = [sys.executable, ROOT / "manage.py", *map(str, arguments)]
-        return {"args": command, "env": clean_environment() | settings, "cwd": self.folder}
+        environment = clean_environment() | variables_for(self.constants) | settings
+        return {"args": command, "env": environment, "cwd": self.folder}
+
+
+@cache
+def _migrated_sqlite():
+    with tempfile.TemporaryDirectory() as folder:
+        (site := Site(folder)).manage("migrate")
+        return site.sqlite_path.read_bytes()
+
+
+def migrated_database(postgres):
+    """The URL of a new database that a site need not migrate."""
+    return postgres.new_database(template=_migrated_template(postgres))
+
+
+@cache
+def _migrated_template(postgres):
+    with tempfile.TemporaryDirectory() as folder:
+        Site(folder, DATABASE_URL=(url := postgres.new_database())).manage("migrate")
+    return url.rpartition("/")[2]
 
 
 class Tab:

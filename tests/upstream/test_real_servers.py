@@ -128,6 +128,7 @@ async def ask_llama(llama, protocol, request):
 
 
 @every_protocol
+@pytest.mark.slow
 async def test_llama_cpp_answers_a_chat_up_to_the_cap(llama, protocol):
     turns = [
         Message("system", "You are a storyteller."),
@@ -145,18 +146,21 @@ async def test_llama_cpp_answers_a_chat_up_to_the_cap(llama, protocol):
 
 
 @every_protocol
+@pytest.mark.slow
 async def test_llama_cpp_names_its_window_when_the_prompt_is_too_long(llama, protocol):
     outcome = (await ask_llama(llama, protocol, asking("word " * 9000, model=llama.model))).outcome
     assert (outcome.failure.cause, outcome.failure.context_window) == (Cause.CONTEXT_TOO_LONG, 8192)
     assert not outcome.may_be_billed
 
 
+@pytest.mark.slow
 async def test_llama_cpp_answers_one_call_straight_after_another(llama):
     for _ in range(30):
         result = await call_at(llama.base_url, request=asking("Hi", 1, llama.model), key=llama.api_key)
         assert result.outcome.failure is None
 
 
+@pytest.mark.slow
 async def test_llama_cpp_lists_its_model_and_refuses_a_wrong_key(llama):
     (model,) = await list_models(endpoint_at(llama.base_url, "llamacpp", key=llama.api_key))
     assert (model.context_window, model.input) == (8192, None)
