@@ -16,6 +16,7 @@ export class TurnView {
   /** Reasoning is drawn only once it is unfolded. */
   #thoughts = "";
   #waiting = "";
+  #updates = 0;
   /** @type {Turn} */
   turn;
 
@@ -73,11 +74,9 @@ export class TurnView {
   update(changes, waiting = "") {
     const turn = Object.assign(this.turn, changes);
     this.#waiting = waiting;
-    if (!this.isStreaming) this.answer.finish();
-    if (!this.isStreaming) this.#reasoning.finish();
+    this.#finishDrawing();
     const reply = this.find(".reply");
     reply.dataset.replyStatus = turn.status;
-    reply.ariaBusy = String(this.isStreaming);
     reply.classList.toggle("is-awaited", this.isStreaming && !this.answer.text && !this.#thoughts);
     setText(this.find(".model"), turn.model ?? "");
     if (turn.cost) this.#showCost(turn.cost);
@@ -85,6 +84,15 @@ export class TurnView {
     this.#showEnding();
     this.#showRemarks();
     this.#showStepper();
+  }
+
+  /** A reply is busy until it has ended and all of it is drawn, formulas and colours included. */
+  async #finishDrawing() {
+    const [reply, update] = [this.find(".reply"), ++this.#updates];
+    reply.ariaBusy = "true";
+    if (this.isStreaming) return;
+    await Promise.all([this.answer.finish(), this.#reasoning.finish()]);
+    if (update === this.#updates) reply.ariaBusy = "false";
   }
 
   /** @param {string} text */

@@ -63,7 +63,16 @@ class ChatPage:
         expect(self.answer).not_to_be_empty()
 
     def wait_for(self, status):
+        """A reply that has ended is also drawn by then, so its text can be read once and compared."""
         expect(self.reply).to_have_attribute("data-reply-status", status)
+        if status != "streaming":
+            self.wait_until_drawn()
+
+    def wait_until_drawn(self):
+        """Until every reply that has ended is painted, typeset and highlighted, as after a reload."""
+        expect(self.reply).to_be_attached()
+        ended = "[data-reply-status]:not([data-reply-status=streaming])"
+        expect(self.page.locator(f"{ended}[aria-busy=true]")).to_have_count(0)
 
     def wait_for_more_text(self, characters=40):
         self.page.wait_for_function(
@@ -77,6 +86,7 @@ class ChatPage:
     def open(self, title):
         self.rows.get_by_role("link", name=title).click()
         expect(self.page.get_by_role("heading", level=1)).to_contain_text(title)
+        self.wait_until_drawn()
 
     def choose(self, option):
         self.button("Chat options").click()

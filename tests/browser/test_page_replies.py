@@ -16,6 +16,18 @@ def chat(page, site):
     return ChatPage(page, site.url)
 
 
+def test_a_reply_is_busy_until_its_formula_is_typeset(chat):
+    # A route that does nothing holds its request until it is removed.
+    chat.page.route("**/katex.min.css", lambda route: None)
+    with chat.page.expect_request("**/katex.min.css"):
+        chat.send("/say $x^2$")
+    expect(chat.reply).to_have_attribute("data-reply-status", "complete")
+    expect(chat.reply).to_have_attribute("aria-busy", "true")
+    chat.page.unroute("**/katex.min.css")
+    chat.wait_for("complete")
+    assert chat.answer.locator(".katex").count() == 1
+
+
 def test_a_reply_shows_its_cost_everywhere_and_is_the_same_after_a_reload(chat, site):
     chat.ask("Stop sending this message /markdown /pace 0")
     charge = site.closed_charge(chat.id)
@@ -28,7 +40,8 @@ def test_a_reply_shows_its_cost_everywhere_and_is_the_same_after_a_reload(chat, 
         expect(chat.send_button).to_have_count(1)
         expect(chat.stop_button).to_have_count(0)
         chat.page.reload()
-    expect(chat.answer).to_contain_text(streamed[:200])
+    chat.wait_until_drawn()
+    assert chat.answer.text_content() == streamed
     chat.cost.click()
     expect(chat.page.get_by_role("dialog")).to_contain_text(f"${exact(charge['cost'])}")
 
