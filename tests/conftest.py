@@ -1,22 +1,27 @@
 import contextlib
 import dataclasses
 import functools
+import gc
 import os
 
 import pytest
 from django.conf import settings as django_settings
+from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
-from tests.gateway.harness import run_gateway
+from tests.gateway.harness import run_gateway, wait_until
 from tests.support.constants import QUICK_HASHES, constants_for
 from tests.support.services import Postgres, Redis
 from tests.support.site import Site, migrated_database, provider_settings
 
-hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
 hypothesis_settings.load_profile("seeded")
 Site.constants = QUICK_HASHES
 
-DATABASE_FIXTURES = {"db", "transactional_db", "django_db_setup", "shared_site", "new_site"}
+DATABASE_FIXTURES = {"db", "transactional_db", "django_db_setup"}
+SITE_FIXTURES = {"shared_site", "new_site"}
 
 
 def pytest_addoption(parser):
@@ -29,7 +34,12 @@ def pytest_report_header(config):
 
 def pytest_xdist_auto_num_workers():
     """Most tests wait for other processes more than they compute."""
-    return min(3 * os.cpu_count(), 12)
+    return min(2 * os.cpu_count() + 1, 12)
+
+
+def pytest_sessionstart():
+    """A worker holds every test and library, which frequent collections would walk again and again."""
+    gc.set_threshold(20_000)
 
 
 def pytest_collection_modifyitems(config, items):
@@ -43,8 +53,11 @@ def pytest_collection_modifyitems(config, items):
 
 
 def _uses_the_chosen_database(test):
+    fixtures = set(test.fixturenames)
     is_marked = test.get_closest_marker("django_db") or test.get_closest_marker("both_databases")
-    return is_marked or not DATABASE_FIXTURES.isdisjoint(test.fixturenames)
+    # A module imports `_database` for a site of its own. Sites beside `postgres` were there the first time.
+    has_site = fixtures & SITE_FIXTURES or hasattr(test.module, "_database")
+    return is_marked or fixtures & DATABASE_FIXTURES or (has_site and "postgres" not in fixtures)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -122,6 +135,22 @@ def site(shared_site, gateway):
     already_logged = len(shared_site.log())
     yield shared_site
     assert "Traceback" not in shared_site.log()[already_logged:]
+
+
+@pytest.fixture(autouse=True)
+def _no_late_calls(request):
+    """A message sent as a test ends must reach the shared gateway before the next test's bill begins.
+
+    Being automatic, this ends after the test's pages have closed.
+    """
+    if not {"shared_site", "gateway"} <= set(request.fixturenames):
+        yield
+        return
+    site, gateway = request.getfixturevalue("shared_site"), request.getfixturevalue("gateway")
+    (earlier,) = site.sql("SELECT COALESCE(MAX(id), 0) AS id FROM ledger_charge")
+    yield
+    running = f"SELECT id FROM ledger_charge WHERE status = 'streaming' AND id > {earlier['id']}"
+    wait_until(lambda: len(site.sql(running)) <= sum(call["running"] for call in gateway.calls()))
 
 
 @pytest.fixture

@@ -49,7 +49,8 @@ def record_faults(context, faults):
 def assert_accessible(page):
     """Fail on any axe-core violation. Axe goes in through the debugger, so the page's CSP stays on."""
     page.evaluate(f"() => {{ if (!window.axe) {{ {AXE.read_text('utf-8')} }} }}")
-    violations = page.evaluate("async () => (await axe.run({ preload: false })).violations")
+    options = {"preload": False, "resultTypes": ["violations"]}
+    violations = page.evaluate("async (options) => (await axe.run(options)).violations", options)
     found = [
         f"{violation['id']} at {node['target']}: {node['failureSummary']}"
         for violation in violations

@@ -110,11 +110,14 @@ def test_a_send_whose_answer_was_lost_is_not_paid_for_twice(page, network, gatew
 
 
 def test_a_change_that_a_dead_connection_swallowed_is_sent_again(page, network):
+    page.clock.install()
     chat = ChatPage(page, network.url)
     chat.ask("/count 2")
     network.go_down()
     network.come_back()
     chat.choose("Pin")
+    # To the ping by which an idle page finds its socket dead.
+    page.clock.fast_forward(20_000)
     expect(page.get_by_role("heading", name="Pinned")).to_be_visible(timeout=60_000)
     expect(chat.alert).to_be_hidden()
 

@@ -3,6 +3,7 @@
 Each is set just after its module has run, so the program imports what it always does, in the same order.
 """
 
+import gc
 import json
 import os
 import sys
@@ -34,4 +35,6 @@ class ChangingFinder:
         return None
 
 
+# A short command otherwise spends a fifth of its time looking for garbage among its imports.
+gc.set_threshold(20_000)
 sys.meta_path.insert(0, ChangingFinder())
