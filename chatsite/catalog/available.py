@@ -42,7 +42,7 @@ def _available(model: Model) -> AvailableModel:
         label=str(model),
         provider_id=model.provider_id,
         provider_name=model.provider.name,
-        endpoint=model.provider.endpoint(),
+        endpoint=model.provider.endpoint(model.name),
         rates=model.rates(),
         unit_rate=model.provider.unit_rate,
         pretend=model.provider.origin == Origin.DEMO,

@@ -7,7 +7,7 @@ from chatsite.catalog import keys
 from chatsite.catalog.rates import PriceSource, Rates
 from chatsite.fields import MoneyField
 from chatsite.upstream.endpoint import Endpoint
-from chatsite.upstream.profiles import PROFILES, Protocol, with_overrides
+from chatsite.upstream.profiles import PROFILES, Protocol, for_model, with_overrides
 
 
 def profile_choices() -> list[tuple[str, str]]:
@@ -42,8 +42,8 @@ class Provider(models.Model):
     def __str__(self) -> str:
         return self.name
 
-    def endpoint(self) -> Endpoint:
-        profile = with_overrides(PROFILES[self.profile], self.overrides)
+    def endpoint(self, model_name: str = "") -> Endpoint:
+        profile = with_overrides(for_model(PROFILES[self.profile], model_name), self.overrides)
         return Endpoint(self.base_url, keys.decrypt(self.encrypted_key), profile, Protocol(self.protocol))
 
 

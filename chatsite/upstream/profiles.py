@@ -36,6 +36,10 @@ class Profile:
     cost_unit: str = "provider unit"
     disconnect_stops_bill: bool = False
     """True only where the provider is known to stop generating, however late."""
+    cancel_lag_ms: int = 200
+    """How long such a provider goes on generating after a disconnect."""
+    cap_bounds_reasoning: bool = True
+    """False where the output cap bounds only the visible answer."""
     bills_only_delivered: bool = False
     bills_filtered_prompts: bool = False
     lookup: str = ""
@@ -108,6 +112,7 @@ _ROWS = (
         "https://api.x.ai/v1",
         cap_field=MAX_COMPLETION_TOKENS,
         disconnect_stops_bill=True,
+        cap_bounds_reasoning=False,
         price_source="x-ai",
         models_path="/language-models",
         hidden_prompt_tokens=1024,
@@ -127,12 +132,7 @@ _ROWS = (
         "gemini", "Gemini", "https://generativelanguage.googleapis.com/v1beta/openai", price_source="google"
     ),
     Profile(
-        "anthropic",
-        "Anthropic",
-        "https://api.anthropic.com/v1",
-        auth="anthropic",
-        disconnect_stops_bill=True,
-        price_source="anthropic",
+        "anthropic", "Anthropic", "https://api.anthropic.com/v1", auth="anthropic", price_source="anthropic"
     ),
     Profile("ollama", "Ollama", "http://localhost:11434/v1", disconnect_stops_bill=True),
     Profile("llamacpp", "llama.cpp", "http://localhost:8080/v1", disconnect_stops_bill=True),
@@ -177,7 +177,8 @@ _PATTERNS = {
     "price_source": (r"[\w.-]{0,64}", "a genai-prices provider id"),
     "models_path": (r"(/[\w-]+){1,8}", "a path such as /models"),
 }
-_MOST_HIDDEN_TOKENS = 1_000_000
+_LARGEST_NUMBER = 1_000_000
+_GROK = re.compile(r"(?<![a-z])grok(?![a-z])", re.IGNORECASE)
 
 
 def _squeezed(text: str) -> str:
@@ -200,6 +201,11 @@ def profile_for_url(url: str) -> Profile:
     return PROFILES["ollama" if parts.port == _OLLAMA_PORT else "generic"]
 
 
+def for_model(profile: Profile, model_name: str) -> Profile:
+    """A vendor's habits follow its models to whoever resells them."""
+    return replace(profile, cap_bounds_reasoning=False) if _GROK.search(model_name) else profile
+
+
 def with_overrides(profile: Profile, overrides: dict[str, Any]) -> Profile:
     if not isinstance(overrides, dict):
         raise ValueError('Overrides must be an object, such as {"stream_options": false}.')
@@ -217,8 +223,8 @@ def _expectation_missed(name: str, value: Any, kind: type) -> str:
     if kind is bool:
         return "" if type(value) is bool else "true or false"
     if kind is int:
-        fits = type(value) is int and 0 <= value <= _MOST_HIDDEN_TOKENS
-        return "" if fits else f"a whole number from 0 to {_MOST_HIDDEN_TOKENS:,}"
+        fits = type(value) is int and 0 <= value <= _LARGEST_NUMBER
+        return "" if fits else f"a whole number from 0 to {_LARGEST_NUMBER:,}"
     pattern, description = _PATTERNS[name]
     fits = isinstance(value, str) and value == storable(value) and bool(re.fullmatch(pattern, value))
     return "" if fits else description

@@ -81,6 +81,22 @@ async def test_library_prices_are_per_million_and_per_request_and_of_that_provid
     assert stranger.input is None
 
 
+@pytest.mark.parametrize(
+    ("profile", "model", "overrides", "is_bounded"),
+    [
+        ("xai", "any", {}, False),
+        ("openrouter", "x-ai/grok-4.3", {}, False),
+        ("azure", "my_Grok4", {}, False),
+        ("groq", "groq/compound", {}, True),
+        ("openrouter", "x-ai/grok-4.3", {"cap_bounds_reasoning": True, "cancel_lag_ms": 50}, True),
+    ],
+)
+def test_cap_does_not_bound_groks_reasoning_whoever_sells_it(db, profile, model, overrides, is_bounded):
+    startup.apply_first_provider(first_provider(profile=profile, model=model))
+    Provider.objects.update(overrides=overrides)
+    assert available_models()[0].endpoint.profile.cap_bounds_reasoning is is_bounded
+
+
 def test_start_takes_back_what_the_environment_no_longer_says(db):
     startup.apply_first_provider(first_provider(model="dear", prices=(5, 6), rate=7))
     startup.apply_first_provider(first_provider(model="cheap"))
