@@ -14,17 +14,27 @@ from zoneinfo import available_timezones
 from platformdirs import user_data_path
 from tzlocal import get_localzone_name
 
+from chatsite import slips
 from chatsite.environment import SettingError as SettingError
-from chatsite.environment import parse_variables, read_variables
+from chatsite.environment import parse_variables, read_variables, refuse_lookalikes
 from chatsite.money import parse_amount
 from chatsite.upstream.endpoint import Endpoint, clean_api_key, clean_base_url
-from chatsite.upstream.profiles import Protocol, profile_for_url, profile_named
+from chatsite.upstream.profiles import Protocol, profile_for_url, profile_named, usual_protocol
 
 Values = Mapping[str, Any]
 
 LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
 _LARGEST_COUNT = 10_000_000
 _OF_A_PROVIDER = ("PROFILE", "API_KEY", "MODEL", "PRICE_INPUT", "UNIT_RATE")
+# Names that are recognisably ours without the prefix, unlike MODEL or SECRET_KEY, and costly to overlook.
+_DISTINCTIVE = (
+    "DAILY_BUDGET",
+    "PRICE_INPUT",
+    "PRICE_OUTPUT",
+    "UNIT_RATE",
+    "GUEST_RETENTION_DAYS",
+    "ACCOUNT_RETENTION_DAYS",
+)
 
 
 class Access(StrEnum):
@@ -74,6 +84,7 @@ def load() -> Config:
 
 def parse(texts: Mapping[str, str]) -> Config:
     values = parse_variables(texts, VARIABLES)
+    refuse_lookalikes(texts, values, VARIABLES, _DISTINCTIVE)
     access = _access(values)
     default_cap = 1024 if access is Access.GUESTS else 4096
     return Config(
@@ -114,8 +125,9 @@ def _first_provider(values: Values) -> FirstProvider | None:
         return None
     if not model:
         raise SettingError("CHATSITE_MODEL is missing: set it to the provider's id of the model to use")
-    api_key, protocol = values.get("CHATSITE_API_KEY", ""), values.get("CHATSITE_PROTOCOL", Protocol.CHAT)
-    endpoint = Endpoint(base_url, api_key, profile or profile_for_url(base_url), protocol)
+    profile = profile or profile_for_url(base_url)
+    protocol = values.get("CHATSITE_PROTOCOL") or usual_protocol(profile, base_url)
+    endpoint = Endpoint(base_url, values.get("CHATSITE_API_KEY", ""), profile, protocol)
     return FirstProvider(endpoint, model, price_input, price_output, values.get("CHATSITE_UNIT_RATE"))
 
 
@@ -145,6 +157,13 @@ def _count_from(least: int, text: str) -> int:
     if not (text.isdecimal() and least <= int(text) <= _LARGEST_COUNT):
         raise ValueError(f"{text!r} is not a whole number from {least} to {_LARGEST_COUNT}, in digits only")
     return int(text)
+
+
+def _likely_amount(check: slips.SlipCheck, text: str) -> int:
+    amount = parse_amount(text)
+    if slip := check(amount):
+        raise ValueError(f"{slip} If it is right, set it in the admin instead, where you can confirm it.")
+    return amount
 
 
 def _folder(text: str) -> Path:
@@ -240,9 +259,9 @@ VARIABLES: dict[str, Callable[[str], Any]] = {
     "CHATSITE_MODEL": str,
     "CHATSITE_PROFILE": profile_named,
     "CHATSITE_PROTOCOL": partial(_one_of, list(Protocol)),
-    "CHATSITE_PRICE_INPUT": parse_amount,
-    "CHATSITE_PRICE_OUTPUT": parse_amount,
-    "CHATSITE_UNIT_RATE": parse_amount,
+    "CHATSITE_PRICE_INPUT": partial(_likely_amount, slips.in_price),
+    "CHATSITE_PRICE_OUTPUT": partial(_likely_amount, slips.in_price),
+    "CHATSITE_UNIT_RATE": partial(_likely_amount, slips.in_unit_rate),
     "CHATSITE_LOCAL_MODEL": str,
     "CHATSITE_MAX_OUTPUT_TOKENS": partial(_count_from, 1),
     "CHATSITE_STREAM_DEADLINE": partial(_count_from, 1),

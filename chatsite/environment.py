@@ -18,6 +18,10 @@ _SERVICE_LINK = re.compile(r"\w+_(SERVICE_HOST|SERVICE_PORT\w*|PORT_\d+_\w+)=.*|
 _SHELL_EXPANSION = re.compile(r"\$\{\w+(:?-.*)?\}|^\$\(.+ .+\)$|^`.+`$|^\$[A-Z_]+(/|$)")
 _SECOND_SETTING = re.compile(rf"(?:{_PREFIX}\w+|DATABASE_URL|REDIS_URL)(?=\s*=)", re.IGNORECASE)
 _INVISIBLE = "\u200b\u2060\ufeff"
+# Words that people add to a setting's name, and other words for a budget.
+_FILLERS = {"CHAT", "SITE", "USD", "DOLLARS", "MAX", "PER", "IN", "TOTAL", "GLOBAL"}
+_PERIODS = {"DAILY", "DAY", "WEEKLY", "WEEK", "MONTHLY", "MONTH", "LIMIT", "CAP"}
+_SPENDING = ("SPEND", "SPENDING", "COST")
 _OPTIONS = {f"{_PREFIX}{option.upper()}": option for option in ("host", "port", "workers")}
 
 
@@ -39,6 +43,41 @@ def parse_variables(texts: Mapping[str, str], parsers: Mapping[str, Callable[[st
         elif text and name.startswith(_PREFIX) and not _SERVICE_LINK.fullmatch(f"{name}={text}"):
             raise SettingError(f"{name} is not a setting. {_advice(name, parsers)}")
     return values
+
+
+def refuse_lookalikes(
+    texts: Mapping[str, str], given: Collection[str], known: Collection[str], distinctive: Collection[str]
+) -> None:
+    """Refuses a name that lacks our prefix but is plainly meant for a setting that is not `given`."""
+    for name, text in texts.items():
+        if _unquoted(text) and name.upper() not in known and not name.upper().startswith(_PREFIX):
+            is_numeric = re.search(r"\d", text)
+            meant = _setting_meant(name, known, distinctive if is_numeric else ())
+            if meant and meant not in given:
+                advice = f"Did you mean {meant}? If {name} is another program's, set both."
+                raise SettingError(f"{name} is not a setting. {advice}")
+
+
+def _setting_meant(name: str, known: Collection[str], distinctive: Collection[str]) -> str | None:
+    words = re.findall(r"[A-Z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).upper())
+    stems = distinctive
+    for count in (1, 2):
+        if get_close_matches("".join(words[:count]), [_PREFIX.rstrip("_")], cutoff=0.85):
+            words, stems = words[count:], [each.removeprefix(_PREFIX) for each in known if _PREFIX in each]
+            break
+    words = [word for word in words if word not in _FILLERS]
+    rest = [word for word in words if word not in _PERIODS]
+    is_budget = len(rest) == 1 and (
+        get_close_matches(rest[0], ["BUDGET"], cutoff=0.8) or (rest[0] in _SPENDING and rest != words)
+    )
+    if is_budget and stems:
+        return f"{_PREFIX}DAILY_BUDGET"
+    for spelling in ("_".join(words), "_".join(reversed(words))):
+        # Another program's own prefix makes the name longer by more than a slip of the hand.
+        alike = [stem for stem in stems if abs(len(stem) - len(spelling)) <= 1]
+        if nearest := get_close_matches(spelling, alike, n=1, cutoff=0.85):
+            return _PREFIX + nearest[0]
+    return None
 
 
 def _parse(name: str, text: str, parser: Callable[[str], Any]) -> Any:
@@ -75,13 +114,15 @@ def _read_env_file(path: Path, known: Collection[str]) -> dict[str, str]:
         raise SettingError(".env is not UTF-8 text: save it again as UTF-8") from None
     except OSError as error:
         raise SettingError(f"cannot read .env: {error.strerror}") from None
-    values = {}
+    values: dict[str, str] = {}
     # python-dotenv's own loader skips a line that it cannot read, and with it perhaps a budget.
     for name, value, (source, start), failed in parse_stream(io.StringIO(text)):
         line = start + source[: len(source) - len(source.lstrip())].count("\n")
         if failed or (name and (value is None or not re.fullmatch(r"[\w.-]+", name))):
             raise SettingError(f".env, line {line}: write it as NAME=value, with any quotes closed")
         if name and value is not None:
+            if name in known and values.get(name) and not value.strip():
+                raise SettingError(f".env, line {line}: {name} is empty here, which undoes its earlier line")
             values[_checked_name(name, known, line)] = value
     return values
 

@@ -1,11 +1,12 @@
-"""A column of money that is edited in dollars."""
+"""A column of money that is edited in dollars, and a form that questions unlikely amounts."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from django import forms
 from django.db import models
 
 from chatsite import money
+from chatsite.slips import SlipCheck
 
 
 class DollarsInput(forms.Field):
@@ -19,6 +20,25 @@ class DollarsInput(forms.Field):
             return money.parse_amount(value)
         except ValueError as error:
             raise forms.ValidationError(str(error)) from error
+
+
+class SlipCheckingForm(forms.ModelForm):  # type: ignore[type-arg]
+    """Refuses a changed amount that looks mistyped, until `confirm_amounts` is ticked."""
+
+    slip_checks: ClassVar[dict[str, SlipCheck]] = {}
+
+    confirm_amounts = forms.BooleanField(
+        label="These amounts are right: save them as they are", required=False, widget=forms.HiddenInput
+    )
+
+    def clean(self) -> None:
+        super().clean()
+        for name, check in self.slip_checks.items():
+            amount = self.cleaned_data.get(name)
+            if amount and amount != self.initial.get(name) and (slip := check(amount)):
+                self.fields["confirm_amounts"].widget = forms.CheckboxInput()
+                if not self.cleaned_data.get("confirm_amounts"):
+                    self.add_error(name, slip)
 
 
 if TYPE_CHECKING:

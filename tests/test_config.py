@@ -92,6 +92,11 @@ def test_proxies_take_any_usual_separator():
         ({"CHATSITE_UNIT_RATE": "1"}, "CHATSITE_UNIT_RATE needs CHATSITE_BASE_URL"),
         ({"CHATSITE_BASE_URL": "https://llm.example.com"}, "CHATSITE_MODEL is missing"),
         (PROVIDER | {"CHATSITE_PRICE_INPUT": "1"}, "set both"),
+        ({"CHATSITE_PRICE_INPUT": "0.000003"}, r"PRICE_INPUT.*price per token.*Did you mean 3\?.*admin"),
+        ({"CHATSITE_PRICE_OUTPUT": "1.5e-5"}, r"PRICE_OUTPUT.*price per token.*Did you mean 15\?"),
+        ({"CHATSITE_PRICE_INPUT": "0.003"}, r"per thousand tokens.*Did you mean 3\?"),
+        ({"CHATSITE_PRICE_INPUT": "30000"}, "more than any model costs"),
+        ({"CHATSITE_UNIT_RATE": "1000"}, r"units per dollar.*Did you mean 0.001\?"),
         ({"DATABASE_URL": "mysql://host/db"}, "must start with postgres://"),
         ({"DATABASE_URL": "postgres://user@host"}, "database's name"),
         ({"DATABASE_URL": "sqlite://"}, "name a file"),
@@ -168,6 +173,10 @@ def test_env_file_is_read_as_people_save_it(load_file, content):
         ("$env:CHATSITE_DAILY_BUDGET=5", "line 1"),
         ('CHATSITE_DAILY_BUDGET="5', "line 1"),
         ("CHATSTIE_DAILY_BUDGET=5", "Did you mean CHATSITE_DAILY_BUDGET"),
+        ("CHATSITE_DAILY_BUDGET=5\nCHATSITE_DAILY_BUDGET=", "line 2.*undoes its earlier line"),
+        ("INPUT_PRICE=3", "Did you mean CHATSITE_PRICE_INPUT"),
+        ("UNIT_RATE=0.001", "Did you mean CHATSITE_UNIT_RATE"),
+        ("CHASITE_MODEL=m", "Did you mean CHATSITE_MODEL"),
         ("chatsite-daily-budget=5", "Did you mean CHATSITE_DAILY_BUDGET"),
         ('CHATSITE_LOCAL_MODEL="C:\\new\\a.gguf"', "backslash inside double quotes"),
         ("CHATSITE_DAILY_BUDGET=5".encode("utf-16"), "not UTF-8"),
@@ -176,6 +185,57 @@ def test_env_file_is_read_as_people_save_it(load_file, content):
 def test_no_line_of_the_env_file_is_skipped_in_silence(load_file, content, message):
     with pytest.raises(SettingError, match=message):
         load_file(content)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "DAILY_BUDGET",
+        "daily-budget",
+        "dailyBudget",
+        "BUDGET",
+        "DAILY_BUGDET",
+        "DAILY_BUDGET_USD",
+        "BUDGET_PER_DAY",
+        "MONTHLY_BUDGET",
+        "DAILY_SPEND_LIMIT",
+        "CHAT_DAILY_BUDGET",
+        "SITE_DAILY_BUDGET",
+        "CHATSTIE_BUDGET",
+        "CHAT_SITE_BUDGET",
+    ],
+)
+def test_budget_under_another_name_is_refused_unless_ours_is_set_too(load_file, name):
+    message = f"{name} is not a setting. Did you mean CHATSITE_DAILY_BUDGET"
+    with pytest.raises(SettingError, match=message):
+        load_file(f"CHATSITE_DAILY_BUDGET=\n{name}=2.50")
+    # Docker and systemd hand the same file over as the environment.
+    with pytest.raises(SettingError, match=message):
+        config.parse({name: "2.50"})
+    assert load_file(f"{name}=2.50\nCHATSITE_DAILY_BUDGET=1").daily_budget == parse_amount("1")
+
+
+def test_other_programs_variables_are_left_alone(load_file):
+    names = "MODEL API_KEY SECRET_KEY BASE_URL PUBLIC_URL TIME_ZONE PORT MAX_OUTPUT_TOKENS CHATKIT_API_KEY"
+    names += " LITELLM_MAX_BUDGET ADS_DAILY_BUDGET BUDGET_ID WIDGET SPEED_LIMIT DAILY_LIMIT COST UNIT_NAME"
+    content = "".join(f"{name}=5\n" for name in names.split()) + "BUDGET=marketing"
+    assert load_file(content).daily_budget is None
+
+
+@pytest.mark.parametrize(("price", "rate"), [("0", "0.001"), ("0.005", "0.000002"), ("600", "1.1")])
+def test_real_prices_and_unit_rates_are_taken(price, rate):
+    given = {"CHATSITE_PRICE_INPUT": price, "CHATSITE_PRICE_OUTPUT": price, "CHATSITE_UNIT_RATE": rate}
+    provider = config.parse(PROVIDER | given).provider
+    assert (provider.price_input, provider.unit_rate) == (parse_amount(price), parse_amount(rate))
+
+
+def test_perplexitys_own_address_speaks_responses_by_default():
+    def protocol(**more):
+        settings = {"CHATSITE_PROFILE": "perplexity", "CHATSITE_MODEL": "m"} | more
+        return config.parse(settings).provider.endpoint.protocol
+
+    assert protocol() == protocol(CHATSITE_BASE_URL="https://api.perplexity.ai") == "responses"
+    assert protocol(CHATSITE_PROTOCOL="chat") == protocol(**PROVIDER) == "chat"
 
 
 def test_link_to_a_missing_env_file_is_not_taken_for_no_settings(tmp_path, monkeypatch):

@@ -36,17 +36,19 @@ def available_models() -> list[AvailableModel]:
 
 def _available(model: Model) -> AvailableModel:
     site_cap = settings.CHATSITE.max_output_tokens
+    endpoint = model.provider.endpoint(model.name)
+    default_window = endpoint.profile.default_window if endpoint.hosts_itself(model.name) else 0
     return AvailableModel(
         id=model.pk,
         name=model.name,
         label=str(model),
         provider_id=model.provider_id,
         provider_name=model.provider.name,
-        endpoint=model.provider.endpoint(model.name),
+        endpoint=endpoint,
         rates=model.rates(),
         unit_rate=model.provider.unit_rate,
         pretend=model.provider.origin == Origin.DEMO,
-        context_window=model.context_window,
+        context_window=model.context_window or default_window or None,
         output_cap=min(site_cap, model.max_output_tokens or site_cap),
         calibration=model.calibration,
         preparation=model.preparation,

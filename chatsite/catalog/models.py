@@ -1,13 +1,15 @@
-from dataclasses import fields
-
 from django.db import models
 from django.utils import timezone
 
 from chatsite.catalog import keys
+from chatsite.catalog.guesses import completed
 from chatsite.catalog.rates import PriceSource, Rates
 from chatsite.fields import MoneyField
 from chatsite.upstream.endpoint import Endpoint
+from chatsite.upstream.prices import AMOUNTS
 from chatsite.upstream.profiles import PROFILES, Protocol, for_model, with_overrides
+
+PRICE_FIELDS = (*AMOUNTS, "tiers", "is_certain")
 
 
 def profile_choices() -> list[tuple[str, str]]:
@@ -38,6 +40,8 @@ class Provider(models.Model):
     started_with = models.JSONField(default=dict, editable=False)
     prices_due_at = models.DateTimeField(default=timezone.now, editable=False)
     listing_error = models.TextField(blank=True, editable=False)
+    # The newest price change that genai-prices knew of when it was last asked.
+    library_date = models.DateField(null=True, editable=False)
 
     def __str__(self) -> str:
         return self.name
@@ -69,8 +73,17 @@ class Model(models.Model):
         return self.label or self.name
 
     def rates(self) -> Rates | None:
-        by_source = {price.source: price for price in self.prices.all()}
-        return next((by_source[source].rates() for source in PriceSource if source in by_source), None)
+        """The price in force."""
+        endpoint = self.provider.endpoint(self.name)
+        known = self.known_rates(endpoint)
+        return completed(known[0], known[1:], self.name, endpoint.profile) if known else None
+
+    def known_rates(self, endpoint: Endpoint) -> list[Rates]:
+        """What each source says, in order of preference."""
+        known = [price.rates() for price in self.prices.all()]
+        if endpoint.hosts_itself(self.name):
+            known.append(Rates(PriceSource.SELF_HOSTED.value, 0, 0))
+        return sorted(known, key=lambda rates: PriceSource.values.index(rates.source))
 
 
 class Price(models.Model):
@@ -84,6 +97,9 @@ class Price(models.Model):
     cache_write = MoneyField(null=True, blank=True)
     reasoning = MoneyField(null=True, blank=True)
     request = MoneyField("fee per request", null=True, blank=True)
+    search = MoneyField("fee per search", null=True, blank=True)
+    tiers = models.JSONField(default=list, editable=False)
+    is_certain = models.BooleanField(default=True, editable=False)
     updated_at = models.DateTimeField(auto_now=True)
 
     class Meta:
@@ -93,4 +109,4 @@ class Price(models.Model):
         return self.get_source_display()
 
     def rates(self) -> Rates:
-        return Rates(**{field.name: getattr(self, field.name) for field in fields(Rates)})
+        return Rates(self.source, **{name: getattr(self, name) for name in PRICE_FIELDS})

@@ -1,21 +1,22 @@
 """Keeps models' prices and windows up to date from the provider's list and from genai-prices."""
 
 from datetime import timedelta
+from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
 
 from chatsite import database
-from chatsite.catalog.library import library_prices
-from chatsite.catalog.models import Model, Origin, Price, Provider
+from chatsite.catalog.library import LibraryAnswer, library_prices
+from chatsite.catalog.models import PRICE_FIELDS, Model, Origin, Price, Provider
 from chatsite.catalog.rates import PriceSource
 from chatsite.money import LARGEST_AMOUNT, to_units
 from chatsite.upstream.events import UpstreamError
 from chatsite.upstream.listing import ListedModel, list_models
+from chatsite.upstream.prices import Amounts, QuotedPrice
 
 REFRESH_EVERY = timedelta(hours=1)
 RETRY_AFTER = timedelta(minutes=5)
-_AMOUNTS = ("input", "output", "cached_input", "cache_write", "reasoning", "request")
 _LONGEST_NAME = 200
 
 
@@ -26,9 +27,9 @@ async def refresh_due_prices() -> None:
             await database.run_aside(store_listing, provider, await list_models(endpoint))
         except UpstreamError as error:
             await database.run_aside(_note_error, provider, error.failure.detail)
-        if endpoint.profile.price_source and (names := await database.run_aside(_unpriced, provider)):
+        if endpoint.profile.price_source and (names := await database.run_aside(_unlisted, provider)):
             found = await library_prices(endpoint.profile.price_source, names)
-            await database.run_aside(_store_prices, provider, PriceSource.LIBRARY, found)
+            await database.run_aside(store_library_prices, provider, found)
 
 
 def import_models(provider: Provider, listed: list[ListedModel]) -> int:
@@ -45,12 +46,13 @@ def import_models(provider: Provider, listed: list[ListedModel]) -> int:
 
 
 def store_listing(provider: Provider, listed: list[ListedModel]) -> None:
-    windows = {each.id: each.context_window for each in listed}
+    by_name = {alias: each for each in listed for alias in each.aliases} | {each.id: each for each in listed}
+    windows = {name: each.context_window for name, each in by_name.items()}
     for model in provider.models.filter(context_window=None):
         if window := windows.get(model.name):
             model.context_window = min(window, 2**31 - 1)
             model.save(update_fields=["context_window"])
-    _store_prices(provider, PriceSource.LISTED, listed)
+    _store_prices(provider, PriceSource.LISTED, {name: each.price for name, each in by_name.items()})
     Provider.objects.filter(pk=provider.pk).update(listing_error="")
 
 
@@ -76,32 +78,42 @@ def _note_error(provider: Provider, detail: str) -> None:
     )
 
 
-def _unpriced(provider: Provider) -> list[str]:
-    firm = (PriceSource.OPERATOR, PriceSource.LISTED)
-    models = provider.models.filter(is_enabled=True).exclude(prices__source__in=firm)
+def _unlisted(provider: Provider) -> list[str]:
+    """Those that the operator priced are among them, for the ratios that their price lacks."""
+    models = provider.models.filter(is_enabled=True).exclude(prices__source=PriceSource.LISTED)
     return list(models.values_list("name", flat=True))
 
 
-def _store_prices(provider: Provider, source: PriceSource, listed: list[ListedModel]) -> None:
-    """Writes only changes, because each makes every worker reload its terms."""
-    model_ids = dict(provider.models.values_list("name", "id"))
+def store_library_prices(provider: Provider, found: LibraryAnswer) -> None:
+    _store_prices(provider, PriceSource.LIBRARY, found.prices)
+    Provider.objects.filter(pk=provider.pk).update(library_date=found.newest_change)
+
+
+def _store_prices(provider: Provider, source: PriceSource, prices: dict[str, QuotedPrice | None]) -> None:
+    """Writes only changes, because each makes every worker reload its prices."""
     rows = Price.objects.filter(model__provider=provider, source=source)
-    stored = {row.pop("model_id"): row for row in map(dict, rows.values("model_id", *_AMOUNTS))}
-    for entry in listed:
-        model_id, amounts = model_ids.get(entry.id), _amounts(entry)
-        if model_id and amounts != stored.get(model_id):
+    stored = {row.pop("model_id"): row for row in map(dict, rows.values("model_id", *PRICE_FIELDS))}
+    for name, model_id in provider.models.values_list("name", "id"):
+        if name in prices and (columns := _columns(prices[name])) != stored.get(model_id):
             with transaction.atomic():
                 rows.filter(model=model_id).delete()
-                if amounts:
-                    Price.objects.create(model_id=model_id, source=source, **amounts)
+                if columns:
+                    Price.objects.create(model_id=model_id, source=source, **columns)
 
 
-def _amounts(entry: ListedModel) -> dict[str, int | None] | None:
-    given = {field: getattr(entry, field) for field in _AMOUNTS}
-    if (
-        entry.input is None
-        or entry.output is None
-        or max(filter(None, given.values()), default=0) > LARGEST_AMOUNT
-    ):
+def _columns(price: QuotedPrice | None) -> dict[str, Any] | None:
+    if price is None:
         return None
-    return {field: None if amount is None else to_units(amount) for field, amount in given.items()}
+    every = (price.amounts, *(tier.amounts for tier in price.tiers))
+    if any(amount > LARGEST_AMOUNT for amounts in every for amount in amounts.values()):
+        return None
+    tiers = [{"when": tier.when, "amounts": _in_units(tier.amounts)} for tier in price.tiers]
+    return (
+        dict.fromkeys(PRICE_FIELDS)
+        | _in_units(price.amounts)
+        | {"tiers": tiers, "is_certain": price.is_certain}
+    )
+
+
+def _in_units(amounts: Amounts) -> dict[str, int]:
+    return {name: to_units(amount) for name, amount in amounts.items()}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from math import gcd, sqrt
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from chatsite.catalog.rates import MILLION, PriceSource, Rates
 from chatsite.ledger.tokens import dot
@@ -81,7 +81,7 @@ def _fit(samples: Sequence[Paid], names: list[str], *, is_exact: bool) -> Rates 
         error = 2 * noise * sqrt(abs(inverse[index][index]))
         if error >= _PRECISION * yardstick or found[name] < -error:
             return None
-    amounts = {name: max(0, round(price)) for name, price in found.items()}
+    amounts: dict[str, Any] = {name: max(0, round(price)) for name, price in found.items()}
     return Rates(PriceSource.FITTED.value, **amounts)
 
 

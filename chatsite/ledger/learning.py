@@ -1,10 +1,8 @@
 """Stores what a model's latest replies teach: its token calibration and, if it has no other, its price."""
 
-from dataclasses import fields
-
 from django.db import transaction
 
-from chatsite.catalog.models import Model, Price
+from chatsite.catalog.models import PRICE_FIELDS, Model, Price
 from chatsite.catalog.rates import PriceSource, Rates
 from chatsite.ledger.appraisal import in_dollars, usage_of
 from chatsite.ledger.calibration import Sample, calibrated
@@ -47,7 +45,7 @@ def _fit(model: Model, charges: list[Charge]) -> None:
     if fresh is None and current:
         model.prices.filter(source=PriceSource.FITTED).delete()
     elif fresh and fresh != current:
-        amounts = {field.name: getattr(fresh, field.name) for field in fields(Rates)}
+        amounts = {name: getattr(fresh, name) for name in PRICE_FIELDS}
         Price.objects.update_or_create(amounts, model=model, source=PriceSource.FITTED)
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from .endpoint import Endpoint, Message, Request
+from .endpoint import Endpoint, Message, PriceLimit, Request
 from .events import Cause, Failure
 from .profiles import MAX_COMPLETION_TOKENS, MAX_TOKENS, Protocol
 from .text import storable
@@ -42,6 +42,8 @@ def build_body(endpoint: Endpoint, request: Request, refused: frozenset[str]) ->
         }
     if endpoint.profile.stream_options and endpoint.protocol != Protocol.RESPONSES:
         body["stream_options"] = {"include_usage": True}
+    if endpoint.profile.takes_price_limit and request.price_limit:
+        body["provider"] = {"max_price": _max_price(request.price_limit)}
     return {name: value for name, value in body.items() if name not in refused}
 
 
@@ -65,6 +67,11 @@ def refused_field(endpoint: Endpoint, body: Json, failure: Failure) -> str | Non
     if _NOT_ACCEPTED.search(failure.detail):
         return next((name for name in candidates if name in body and name in words), None)
     return None
+
+
+def _max_price(limit: PriceLimit) -> Json:
+    prices = {"prompt": float(limit.input), "completion": float(limit.output)}
+    return prices | {"request": float(limit.request)} if limit.request else prices
 
 
 def _items(messages: Sequence[Message]) -> list[Json]:

@@ -7,6 +7,7 @@ from .errors import failure_from, is_error
 from .events import Cause, Ending, Failure, Outcome
 from .profiles import Profile
 from .reader import Reader
+from .usage import find_usage
 from .values import Json, as_count, as_object, as_objects, dig, parse_or_none
 
 _AT_THE_CAP = ("length", "model_length", "max_tokens", "max_output_tokens")
@@ -19,8 +20,6 @@ class ChunkReader(Reader):
     def __init__(self, profile: Profile, outcome: Outcome) -> None:
         super().__init__(profile, outcome)
         self.finished = False
-        self.usage_is_latest = False
-        """No text has come since the usage did."""
         self._truncated = False
 
     @abstractmethod
@@ -36,8 +35,7 @@ class ChunkReader(Reader):
                     self.read_choice(choice)
         if (not choices or "error" in frame or "x_groq" in frame) and is_error(frame):
             self.note_error(failure_from(dig(frame, "x_groq.error") or frame))
-        has_usage = frame.get("usage") or "x_groq" in frame
-        if has_usage and self.note_usage(parse_or_none(payload), is_final=self.finished):
+        if find_usage(frame) and self.note_usage(parse_or_none(payload), is_final=self.finished):
             self.usage_is_latest = True
 
     def read_finish(self, choice: Json) -> None:

@@ -4,12 +4,15 @@ import ipaddress
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from urllib.parse import SplitResult, parse_qsl, urlencode, urlsplit, urlunsplit
 
 from .profiles import Profile, Protocol, profile_for_url
 
 _WRAPPING = " \t\r\n\"'`<>“”‘’\u00a0\u3000\u200b\ufeff"
 _PASTED_ROUTE = re.compile(r"(/(chat/completions|completions|responses|models))?/*$", re.IGNORECASE)
+_PRIVATE_NAME = re.compile(r"[^.]+|.+\.(localhost|local|internal|lan|home\.arpa|svc)")
+_OLLAMA_CLOUD = re.compile(r"[:-]cloud$", re.IGNORECASE)
 _LONGEST_URL = 2000
 _LONGEST_KEY = 8000
 
@@ -25,6 +28,14 @@ class Endpoint:
         base, _, own_query = self.base_url.partition("?")
         query = "&".join(filter(None, (own_query, urlencode(params or {}))))
         return base.rstrip("/") + path + (query and "?" + query)
+
+    def hosts_itself(self, model_name: str) -> bool:
+        """Whether the operator's own machine runs this model. Ollama passes its cloud models on."""
+        return (
+            self.profile.self_hosted
+            and _is_private(urlsplit(self.base_url).hostname or "")
+            and not _OLLAMA_CLOUD.search(model_name)
+        )
 
     def auth_headers(self, *, for_stream: bool = True) -> dict[str, str]:
         if not self.api_key:
@@ -44,10 +55,20 @@ class Message:
 
 
 @dataclass(frozen=True, slots=True)
+class PriceLimit:
+    """USD per million tokens, and per request."""
+
+    input: Decimal
+    output: Decimal
+    request: Decimal
+
+
+@dataclass(frozen=True, slots=True)
 class Request:
     model: str
     messages: Sequence[Message]
     max_output_tokens: int
+    price_limit: PriceLimit | None = None
 
 
 def is_loopback(host: str) -> bool:
@@ -55,6 +76,13 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return f".{host}".rstrip(".").endswith(".localhost")
+
+
+def _is_private(host: str) -> bool:
+    try:
+        return not ipaddress.ip_address(host).is_global
+    except ValueError:
+        return bool(_PRIVATE_NAME.fullmatch(host.rstrip(".")))
 
 
 def clean_base_url(text: str) -> str:

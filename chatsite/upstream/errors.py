@@ -19,9 +19,13 @@ _SHORTEST_SECRET = 6
 _SIGNS = {
     Cause.OUT_OF_CREDIT: (
         r"insufficient_(user_|token_)?(quota|credits?|balance|funds)|budget_exceeded|billing_\w+|arrearage"
-        r"|pre_consume_token_quota_failed|payment_required|exceeded_current_quota_error",
+        r"|pre_consume_token_quota_failed|payment_required|exceeded_current_quota_error"
+        r"|\w*spend_limit_(reached|exceeded)",
         r"insufficient[ _](\w+[ _])?(quota|credit|balance|funds)|credit balance is too low|out of credit"
-        r"|budget has been exceeded|(used all|run out of) (available )?credits|spending limit"
+        r"|budget has been exceeded|(used all|run out of) (available )?credits|spend(ing)? (limit|cap)"
+        r"|API usage limits|(key|budget|credit) limit (exceeded|reached)"
+        r"|credits? (are|is) (depleted|exhausted)"
+        r"|(daily|weekly|monthly|lifetime|workspace) budget.{0,40}exceeded"
         r"|(额度|余额|配额|积分)(不足|已?用[尽完]|已?耗尽)|欠费",
     ),
     Cause.CONTEXT_TOO_LONG: (
@@ -31,21 +35,26 @@ _SIGNS = {
         r"|longer than the maximum model length|上下文(长度)?.{0,8}(超|过长)",
     ),
     Cause.CONTENT_FILTER: (
-        r"content_filter|content_policy_violation|data_inspection_failed|sensitive_words_detected",
-        r"content management policy|content exists risk|requires moderation|input was flagged|敏感",
+        r"content_filter|content_policy_violation|data_inspection_failed|sensitive_words_detected"
+        r"|refusal|prohibited_content|guardrail_(blocked|violation|intervened)",
+        r"content management policy|content exists risk|requires moderation|input was flagged|敏感"
+        r"|content filter(ing)? policy|request blocked(:| by)|prompt injection|prohibited_content"
+        r"|(blocked|violated).{0,40}(guardrail|safety|content filter)|guardrail.{0,40}(block|violat)",
     ),
     Cause.BAD_KEY: (
-        r"invalid_api_key|authentication_error|api_key_invalid|unauthenticated|invalid_authentication",
+        r"invalid_api_key|authentication(_error)?|api_key_invalid|unauthenticated|invalid_authentication",
         r"(invalid|incorrect|valid) api[ _-]?key|api key (is )?(not valid|invalid|expired)"
         r"|无效的令牌|令牌已过期",
     ),
     Cause.UNKNOWN_MODEL: (
         r"model_not_found|deploymentnotfound|invalid_model|unknown_model|model_decommissioned",
         r"\bmodel\b.{0,120}(not found|not exist)|(unknown|invalid|not a valid|no such) model"
-        r"|^model: |no endpoints found|模型不存在|无可用渠道",
+        r"|^model: |no endpoints (found|available)|模型不存在|无可用渠道"
+        # Perplexity's 403 for the models that it withdrew with its chat completions.
+        r"|sonar.{0,200}(agent api|/v1/responses)",
     ),
     Cause.RATE_LIMITED: (
-        r"rate_limit\w*|too_many_requests|resource_exhausted|overloaded_error",
+        r"rate_limit\w*|too_many_requests|resource_exhausted|overloaded_error|provider_overloaded",
         r"rate[ -]?limit|too many requests|请求过于频繁|负载已饱和",
     ),
 }
@@ -67,6 +76,11 @@ _WINDOW = re.compile(
     r" \(?(\d[\d,]{2,10})|(\d{3,9}) maximum context",
     re.IGNORECASE,
 )
+_PER_MINUTE = re.compile(r"tokens per min|\b[IO]?TPM\b", re.IGNORECASE)
+_LIMIT, _REQUESTED = (
+    re.compile(rf"\b{word}:? (\d[\d,]{{0,12}})", re.IGNORECASE) for word in ("limit", "requested")
+)
+_CODE_PATHS = ("code", "type", "status", "metadata.error_type", "error_type", "details.error_code")
 _WORD_KEYS = ("error", "message", "msg", "detail", "metadata", "raw", "param", "loc")
 
 
@@ -84,9 +98,13 @@ def failure_from(error: Any, status: int | None = None) -> Failure:
     """Pass the result through `presentable` before it leaves this package."""
     outer = as_object(next(iter(as_objects(error)), error))
     inner = as_object(outer.get("error")) or outer
-    codes = [code[:80] for key in ("code", "type", "status") if type(code := inner.get(key)) is str and code]
+    codes = [code[:80] for path in _CODE_PATHS if type(code := dig(inner, path)) is str and code]
     words = " ".join(islice(_words(error), 20))[:_LONGEST_READ] or str(error)[:_LONGEST_READ]
     cause = _cause(codes, words, status or first_count(inner, "status_code", "code", "status"))
+    if dig(inner, "metadata.error_type") == "token_limit_exceeded":
+        cause = Cause.OUT_OF_CREDIT  # At OpenRouter this is a cap that follows from the credit left.
+    elif cause is Cause.RATE_LIMITED:
+        cause = _behind_rate_limit(words)
     labels = [f"HTTP {status}"] * bool(status) + codes[:1]
     window = _context_window(inner, words) if cause is Cause.CONTEXT_TOO_LONG else None
     return Failure(cause, ": ".join(filter(None, [*labels, words.strip()])), window)
@@ -133,7 +151,22 @@ def _cause(codes: list[str], words: str, status: int | None) -> Cause:
     return next((cause for cause in by_phrase if _PHRASES[cause].search(words)), by_status)
 
 
+def _behind_rate_limit(words: str) -> Cause:
+    """Two refusals that no wait will mend come with a rate limit's code."""
+    limit, requested = _number_after(_LIMIT, words), _number_after(_REQUESTED, words)
+    if _PER_MINUTE.search(words) and ("too large" in words.lower() or 0 < limit < requested):
+        return Cause.CONTEXT_TOO_LONG
+    return Cause.OUT_OF_CREDIT if _PHRASES[Cause.OUT_OF_CREDIT].search(words) else Cause.RATE_LIMITED
+
+
+def _number_after(label: re.Pattern[str], words: str) -> int:
+    found = label.search(words)
+    return (as_count(found[1].replace(",", "")) or 0) if found else 0
+
+
 def _context_window(error: dict[str, Any], words: str) -> int | None:
+    if _PER_MINUTE.search(words):
+        return _number_after(_LIMIT, words) or None
     named = _WINDOW.search(words)
     in_words = as_count((named[1] or named[2]).replace(",", "")) if named else None
     return first_count(error, "n_ctx") or in_words or None

@@ -5,7 +5,17 @@ from decimal import Decimal
 from enum import StrEnum
 from typing import Any
 
+from .values import as_name, first_count
+
 USD = "USD"
+_ORDINARY_TIERS = ("auto", "default", "standard", "on_demand")
+_SEARCH_COUNTS = (
+    "server_tool_use.web_search_requests",
+    "server_tool_use_details.web_search_requests",
+    "prompt_tokens_details.web_search_requests",
+    "tool_calls_details.search_web.invocation",
+    "num_search_queries",
+)
 
 
 @dataclass(slots=True)
@@ -97,6 +107,16 @@ class Usage:
     """The provider itself calls `cost` an estimate."""
     raw: dict[str, Any] = field(default_factory=dict)
     """The block as received, bounded and storable as JSON, with fractions as their exact strings."""
+
+    @property
+    def service_tier(self) -> str:
+        """Empty for the ordinary one."""
+        name = as_name(self.raw.get("service_tier")).lower()
+        return "" if name in _ORDINARY_TIERS else name
+
+    @property
+    def searches(self) -> int | None:
+        return first_count(self.raw, *_SEARCH_COUNTS)
 
 
 class Ending(StrEnum):

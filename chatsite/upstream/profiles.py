@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Any
 from urllib.parse import urlsplit
 
+from .price_units import UNITS
 from .text import storable
 
 
@@ -24,6 +25,8 @@ class Profile:
     name: str
     label: str
     base_url: str = ""
+    protocol: Protocol = Protocol.CHAT
+    """The one to use at `base_url`."""
     auth: str = "bearer"
     """The header that carries the key."""
     cap_field: str = MAX_TOKENS
@@ -34,6 +37,7 @@ class Profile:
     cost: str = "auto"
     """The unit of a bare `cost`. With `auto` it is dollars unless `cost_source` comes with it."""
     cost_unit: str = "provider unit"
+    zero_cost_is_unknown: bool = False
     disconnect_stops_bill: bool = False
     """True only where the provider is known to stop generating, however late."""
     cancel_lag_ms: int = 200
@@ -46,6 +50,16 @@ class Profile:
     price_source: str = ""
     """The provider's id in genai-prices."""
     models_path: str = "/models"
+    price_unit: str = "auto"
+    """The unit of the prices in the model list, where the list does not name one."""
+    cached_input_percent: int = 100
+    """What cached input usually costs, against ordinary input."""
+    takes_price_limit: bool = False
+    """A request can rule out hosts that cost more than was held, with `provider.max_price`."""
+    self_hosted: bool = False
+    """At a private address, nobody bills for its models."""
+    default_window: int = 0
+    """For a self-hosted server that drops the start of a longer prompt without a word."""
     hidden_prompt_tokens: int = 256
     """An upper allowance for what the provider adds to every prompt."""
 
@@ -76,6 +90,7 @@ _ROWS = (
         cap_field=MAX_COMPLETION_TOKENS,
         disconnect_stops_bill=True,
         price_source="openai",
+        cached_input_percent=10,
     ),
     Profile(
         "azure",
@@ -85,6 +100,7 @@ _ROWS = (
         disconnect_stops_bill=True,
         bills_filtered_prompts=True,
         price_source="azure",
+        cached_input_percent=10,
     ),
     Profile(
         "openrouter",
@@ -93,6 +109,8 @@ _ROWS = (
         cost="usd",
         lookup="openrouter",
         price_source="openrouter",
+        price_unit="per_token",
+        takes_price_limit=True,
         hidden_prompt_tokens=1024,
     ),
     Profile(
@@ -103,9 +121,22 @@ _ROWS = (
         price_source="deepseek",
     ),
     Profile(
-        "groq", "Groq", "https://api.groq.com/openai/v1", cap_field=MAX_COMPLETION_TOKENS, price_source="groq"
+        "groq",
+        "Groq",
+        "https://api.groq.com/openai/v1",
+        cap_field=MAX_COMPLETION_TOKENS,
+        price_source="groq",
+        price_unit="per_token",
+        cached_input_percent=50,
     ),
-    Profile("mistral", "Mistral", "https://api.mistral.ai/v1", stream_options=False, price_source="mistral"),
+    Profile(
+        "mistral",
+        "Mistral",
+        "https://api.mistral.ai/v1",
+        stream_options=False,
+        price_source="mistral",
+        cached_input_percent=10,
+    ),
     Profile(
         "xai",
         "xAI",
@@ -118,26 +149,56 @@ _ROWS = (
         hidden_prompt_tokens=1024,
     ),
     Profile(
-        "perplexity", "Perplexity", "https://api.perplexity.ai", ends_with="either", price_source="perplexity"
+        "perplexity",
+        "Perplexity",
+        "https://api.perplexity.ai/v1",
+        protocol=Protocol.RESPONSES,
+        ends_with="either",
+        price_source="perplexity",
     ),
     Profile(
         "together",
         "Together",
         "https://api.together.xyz/v1",
-        stream_options=False,
         disconnect_stops_bill=True,
         price_source="together",
+        price_unit="per_million",
     ),
     Profile(
-        "gemini", "Gemini", "https://generativelanguage.googleapis.com/v1beta/openai", price_source="google"
+        "gemini",
+        "Gemini",
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        price_source="google",
+        cached_input_percent=10,
     ),
     Profile(
-        "anthropic", "Anthropic", "https://api.anthropic.com/v1", auth="anthropic", price_source="anthropic"
+        "anthropic",
+        "Anthropic",
+        "https://api.anthropic.com/v1",
+        auth="anthropic",
+        price_source="anthropic",
+        cached_input_percent=10,
     ),
-    Profile("ollama", "Ollama", "http://localhost:11434/v1", disconnect_stops_bill=True),
-    Profile("llamacpp", "llama.cpp", "http://localhost:8080/v1", disconnect_stops_bill=True),
-    Profile("vllm", "vLLM", "http://localhost:8000/v1", disconnect_stops_bill=True),
-    Profile("litellm", "LiteLLM", "http://localhost:4000/v1", cost="usd", models_path="/model/info"),
+    Profile(
+        "ollama",
+        "Ollama",
+        "http://localhost:11434/v1",
+        disconnect_stops_bill=True,
+        self_hosted=True,
+        default_window=4096,
+    ),
+    Profile(
+        "llamacpp", "llama.cpp", "http://localhost:8080/v1", disconnect_stops_bill=True, self_hosted=True
+    ),
+    Profile("vllm", "vLLM", "http://localhost:8000/v1", disconnect_stops_bill=True, self_hosted=True),
+    Profile(
+        "litellm",
+        "LiteLLM",
+        "http://localhost:4000/v1",
+        cost="usd",
+        zero_cost_is_unknown=True,
+        models_path="/model/info",
+    ),
     Profile("generic", "Any OpenAI-compatible endpoint"),
 )
 PROFILES = {profile.name: profile for profile in _ROWS}
@@ -159,6 +220,7 @@ _DOMAINS = {
     "together.ai": "together",
     "generativelanguage.googleapis.com": "gemini",
     "anthropic.com": "anthropic",
+    "ollama.com": "ollama",
 }
 _OLLAMA_PORT = 11434
 
@@ -168,9 +230,10 @@ CHOICES = {
     "ends_with": ("done", "either", "both"),
     "cost": ("auto", "usd", "own_unit", "ignore"),
     "lookup": ("", "genmux", "openrouter"),
+    "price_unit": ("auto", *UNITS),
 }
 OVERRIDABLE = tuple(
-    field.name for field in fields(Profile) if field.name not in ("name", "label", "base_url")
+    field.name for field in fields(Profile) if field.name not in ("name", "label", "base_url", "protocol")
 )
 _PATTERNS = {
     "cost_unit": (r"(?!(?i:usd)$)\S.{0,31}", "a label of up to 32 characters other than USD"),
@@ -199,6 +262,10 @@ def profile_for_url(url: str) -> Profile:
         if host.endswith("." + domain):
             return PROFILES[name]
     return PROFILES["ollama" if parts.port == _OLLAMA_PORT else "generic"]
+
+
+def usual_protocol(profile: Profile, base_url: str) -> Protocol:
+    return profile.protocol if base_url == profile.base_url else Protocol.CHAT
 
 
 def for_model(profile: Profile, model_name: str) -> Profile:

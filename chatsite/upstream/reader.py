@@ -1,6 +1,7 @@
 """What the three protocols' readers share: bytes in, events out, and an `Outcome` kept up to date."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 
 import orjson
 
@@ -9,7 +10,7 @@ from .errors import failure_from, failure_from_body, is_error
 from .events import Cause, Ending, Event, Failure, Identified, Outcome, UpstreamError
 from .profiles import Profile
 from .sse import DONE, Decoder, ErrorPayload, StrayLines
-from .usage import read_usage, usage_block
+from .usage import read_usage, updated, usage_block
 from .values import Json, as_name, as_object, parse_or_none
 
 # Looking for an error in something that is no frame is slow, and an HTML page has thousands of such pieces.
@@ -29,6 +30,9 @@ class Reader(ABC):
         """Why the reply is not whole, even if its terminator arrives."""
         self.failure: Failure | None = None
         self.ending: Ending | None = None
+        self.usage_is_latest = False
+        """No text has come since the usage did."""
+        self._service_tier: Json = {}
         self._decoder = Decoder()
         self._oddity: Failure | None = None
         self._noise: set[int] = set()
@@ -77,17 +81,24 @@ class Reader(ABC):
 
     def identify(self, envelope: Json) -> None:
         outcome = self.outcome
+        if tier := as_name(envelope.get("service_tier")):
+            self._service_tier = {"service_tier": tier}
         outcome.resolved_model = outcome.resolved_model or as_name(envelope.get("model"))
         if not outcome.generation_id and (generation_id := as_name(envelope.get("id"))):
             outcome.generation_id = generation_id
             self.buffer.add_event(Identified(generation_id))
 
     def note_usage(self, exact_envelope: object, *, is_final: bool) -> bool:
-        """The latest usage replaces the earlier, since some providers send running totals."""
-        usage = read_usage(usage_block(as_object(exact_envelope)), self.profile)
-        if usage:
-            self.outcome.usage, self.outcome.usage_is_final = usage, is_final
-        return usage is not None
+        """Counts are never added up, since some providers send running totals."""
+        usage = read_usage(self._service_tier | usage_block(as_object(exact_envelope)), self.profile)
+        if usage is None:
+            return False
+        if earlier := self.outcome.usage:
+            usage = updated(earlier, usage, text_came_between=not self.usage_is_latest)
+        if usage.output_tokens == 0 and self.has_text():
+            usage = replace(usage, output_tokens=None)
+        self.outcome.usage, self.outcome.usage_is_final = usage, is_final
+        return True
 
     def _take_events(self) -> list[Event]:
         if self.ending:

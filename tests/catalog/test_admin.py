@@ -42,6 +42,12 @@ def test_url_alone_supplies_the_profile(admin_client):
     )
 
 
+def test_protocol_left_open_is_the_providers_usual_one(admin_client):
+    submit(admin_client, ADD, profile="perplexity", protocol="")
+    submit(admin_client, ADD, profile="openai", protocol="")
+    assert list(Provider.objects.order_by("id").values_list("protocol", flat=True)) == ["responses", "chat"]
+
+
 def test_key_survives_an_edit_but_not_a_new_url(admin_client):
     submit(admin_client, ADD, base_url="http://127.0.0.1:1/v1", api_key=KEY)
     submit(admin_client, change_url(), base_url="http://127.0.0.1:1/v1/", name="Renamed")
@@ -60,6 +66,7 @@ def test_key_survives_an_edit_but_not_a_new_url(admin_client):
         ({"overrides": '{"stream_options": "no"}'}, "true or false"),
         ({"api_key": "two words"}, "has a space"),
         ({"unit_rate": "0,001"}, "has a comma"),
+        ({"unit_rate": "7.2"}, "looks like units per dollar"),
     ],
 )
 def test_bad_field_is_named(admin_client, fields, words):
@@ -112,3 +119,30 @@ def test_operators_price_comes_before_the_listed_one(admin_client, gateway):
     assert (rates.source, rates.input, rates.output) == ("operator", 10**10, 25 * 10**9)
     assert Price.objects.filter(model=model).count() == 2
     assert 'value="2.5"' in page.text
+
+
+@pytest.mark.parametrize(
+    ("field", "typed", "words"),
+    [
+        ("input", "0.000003", "looks like a price per token"),
+        ("cached_input", "0.0003", "looks like a price per thousand tokens"),
+        ("output", "150000", "more than any model costs"),
+        ("request", "5", "looks like the fee for a thousand"),
+    ],
+)
+def test_likely_slip_in_a_price_is_saved_only_once_confirmed(admin_client, field, typed, words):
+    model = Model.objects.create(provider=Provider.objects.create(), name="m")
+    url, checkbox = (
+        f"/admin/catalog/model/{model.pk}/change/",
+        'type="checkbox" name="prices-0-confirm_amounts"',
+    )
+    prices = {"TOTAL_FORMS": 1, "INITIAL_FORMS": 0, "0-input": "0", "0-output": "0.02", f"0-{field}": typed}
+    form = {f"prices-{name}": value for name, value in prices.items()}
+    assert checkbox not in admin_client.get(url).text
+    refusal = admin_client.post(url, form).text
+    assert words in refusal and checkbox in refusal and not Price.objects.exists()
+    admin_client.post(url, form | {"prices-0-confirm_amounts": "on"})
+    price = Price.objects.get()
+    assert getattr(price, field) == parse_amount(typed)
+    unchanged = form | {"prices-INITIAL_FORMS": 1, "prices-0-id": price.pk, "label": "New"}
+    assert admin_client.post(url, unchanged).status_code == 302

@@ -76,9 +76,9 @@ async def test_refresh_takes_the_first_source_that_knows_the_model(
 
 
 async def test_library_prices_are_per_million_and_per_request_and_of_that_provider_only():
-    sonar, stranger = await library_prices("perplexity", ["sonar", "gpt-4o"])
-    assert 0 < sonar.request < 1 <= sonar.output
-    assert stranger.input is None
+    sonar, stranger = (await library_prices("perplexity", ["sonar", "gpt-4o"])).prices.values()
+    assert 0 < sonar.amounts["request"] < 1 <= sonar.amounts["output"]
+    assert stranger is None
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from chatsite.upstream.profiles import OVERRIDABLE, PROFILES, profile_for_url, p
         ("<https://api.example.com//v1/responses#top>", "https://api.example.com/v1"),
         ("api.example.com/v1", "https://api.example.com/v1"),
         ("https://api.openai.com", "https://api.openai.com/v1"),
-        ("https://api.perplexity.ai/chat/completions", "https://api.perplexity.ai"),
+        ("https://api.perplexity.ai/chat/completions", "https://api.perplexity.ai/v1"),
         ("localhost:11434", "http://localhost:11434/v1"),
         ("[::1]:8080/v1/models", "http://[::1]:8080/v1"),
         ("https://me.openai.azure.com/", "https://me.openai.azure.com/openai/v1"),

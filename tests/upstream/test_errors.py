@@ -28,6 +28,8 @@ from tests.upstream.fake_provider import (
 )
 
 QUOTA = {"error": {"message": "用户额度不足", "type": "one_api_error", "code": "insufficient_user_quota"}}
+SPEND_CAP = {"error_code": "enforced_spend_limit_reached"}
+EXHAUSTED = "RESOURCE_EXHAUSTED"
 
 
 def says(message, **fields):
@@ -44,6 +46,28 @@ def says(message, **fields):
         (402, says("This request requires more credits, or fewer max_tokens"), Cause.OUT_OF_CREDIT),
         (403, QUOTA, Cause.OUT_OF_CREDIT),
         (403, says("余额不足"), Cause.OUT_OF_CREDIT),
+        (403, says("Key limit exceeded (total limit). Manage it in settings", code=403), Cause.OUT_OF_CREDIT),
+        (403, says("Org member budget limit exceeded (monthly limit)"), Cause.OUT_OF_CREDIT),
+        (403, says("No", metadata={"error_type": "payment_required"}), Cause.OUT_OF_CREDIT),
+        (400, says("No", metadata={"error_type": "token_limit_exceeded"}), Cause.OUT_OF_CREDIT),
+        (400, says("You have reached your specified workspace API usage limits."), Cause.OUT_OF_CREDIT),
+        (429, says("You have reached your API usage limits", type="rate_limit_error"), Cause.OUT_OF_CREDIT),
+        (429, says("No", type="rate_limit_error", details=SPEND_CAP), Cause.OUT_OF_CREDIT),
+        (429, [says("Your prepayment credits are depleted.", status=EXHAUSTED)], Cause.OUT_OF_CREDIT),
+        (429, [says("Your project has exceeded its spending cap.", status=EXHAUSTED)], Cause.OUT_OF_CREDIT),
+        (429, [says("You exceeded your current quota, check billing", status=EXHAUSTED)], Cause.RATE_LIMITED),
+        (429, says("On tokens per min (TPM): Limit 900, Used 800, Requested 200"), Cause.RATE_LIMITED),
+        (403, says("Request blocked: prompt injection patterns detected"), Cause.CONTENT_FILTER),
+        (
+            403,
+            says("Blocked by a guardrail", metadata={"error_type": "permission_denied"}),
+            Cause.CONTENT_FILTER,
+        ),
+        (403, says("No", metadata={"error_type": "content_policy_violation"}), Cause.CONTENT_FILTER),
+        (400, says("Output blocked by content filtering policy"), Cause.CONTENT_FILTER),
+        (400, says("The prompt was blocked: PROHIBITED_CONTENT"), Cause.CONTENT_FILTER),
+        (403, says("No", metadata={"error_type": "permission_denied"}), Cause.BAD_KEY),
+        (403, says("Sonar is now the Agent API. Use /v1/responses"), Cause.UNKNOWN_MODEL),
         (429, says("Slow down"), Cause.RATE_LIMITED),
         (429, says("See billing to raise your limit", code="rate_limit_exceeded"), Cause.RATE_LIMITED),
         (401, says("No"), Cause.BAD_KEY),
@@ -84,6 +108,20 @@ def test_error_is_given_its_cause(status, body, cause):
 def test_context_error_gives_the_window_if_it_names_one(body, window):
     failure = failure_from_body(json.dumps(body).encode(), 400)
     assert (failure.cause, failure.context_window) == (Cause.CONTEXT_TOO_LONG, window)
+
+
+@pytest.mark.parametrize(
+    ("status", "words"),
+    [
+        (429, "Request too large for gpt-4o on tokens per min (TPM): Limit 30000, Requested 45000."),
+        (413, "Request too large for model `m` on tokens per minute (TPM): Limit 30,000, Requested 45,000,"),
+        (429, "Rate limit reached on tokens per min. Limit: 30000, Used 0, Requested: 45000."),
+    ],
+)
+async def test_request_too_large_for_a_minutes_tokens_is_too_long_and_not_retried(status, words):
+    result = await play(error(status, words, "rate_limit_exceeded"))
+    assert (result.cause, result.outcome.failure.context_window) == (Cause.CONTEXT_TOO_LONG, 30_000)
+    assert len(result.requests) == 1 and not result.outcome.may_be_billed
 
 
 @pytest.mark.parametrize(

@@ -102,7 +102,10 @@ def test_any_error_body_gives_a_storable_detail(body):
 @given(values)
 def test_any_model_list_is_read_or_reported(answer):
     with contextlib.suppress(UnknownShape):
-        assert all(model.id and (model.input or 0) >= 0 for model in read_models(answer))
+        assert all(
+            model.id and (not model.price or model.price.amounts["input"] >= 0)
+            for model in read_models(answer)
+        )
 
 
 def test_deep_nesting_and_huge_numbers_are_survived():

@@ -9,6 +9,7 @@ from chatsite.upstream import client
 from chatsite.upstream.events import USD, Cause, UnknownShape, UpstreamError
 from chatsite.upstream.generations import list_generations, look_up
 from chatsite.upstream.listing import ListedModel, list_models
+from chatsite.upstream.prices import QuotedPrice
 from tests.upstream.calling import KEY, endpoint_at
 from tests.upstream.fake_provider import DROP, HANG, FakeProvider, Reply, error, json_reply
 
@@ -35,7 +36,8 @@ def record(name, **fields):
 
 
 def priced(window=None, label="m", **prices):
-    return ListedModel("m", label, window, **{name: Decimal(price) for name, price in prices.items()})
+    amounts = {name: Decimal(price) for name, price in prices.items()}
+    return ListedModel("m", label, window, QuotedPrice(amounts) if amounts else None)
 
 
 OPENROUTER_PRICES = {
@@ -56,20 +58,36 @@ OPENROUTER_PRICES = {
         ),
         ({"data": [{"id": "m", "pricing": {"prompt": "-1", "completion": -1, "request": "-1"}}]}, priced()),
         ({"data": [{"id": "m", "pricing": {"prompt": "0", "completion": "0"}}]}, priced(input=0, output=0)),
-        ({"data": [{"id": "m", "pricing": {"prompt": 3, "completion": 15}}]}, priced()),
+        ({"data": [{"id": "m", "pricing": {"prompt": 3, "completion": 15}}]}, priced(input=3, output=15)),
         ([{"id": "m", "pricing": {"input": 0.88, "output": 1, "hourly": 0}}], priced(input="0.88", output=1)),
         ([{"id": "m", "pricing": {"input": 0, "output": 0, "hourly": 0}}], priced()),
         (
-            {"models": [{"id": "m", "prompt_text_token_price": 3000, "cached_prompt_text_token_price": 750}]},
-            priced(input="0.3", cached_input="0.075"),
+            {
+                "models": [
+                    {
+                        "id": "m",
+                        "prompt_text_token_price": 3000,
+                        "completion_text_token_price": 5000,
+                        "cached_prompt_text_token_price": 750,
+                    }
+                ]
+            },
+            priced(input="0.3", output="0.5", cached_input="0.075"),
         ),
         (
             {
                 "data": [
-                    {"model_name": "m", "model_info": {"output_cost_per_token": 6e-07, "max_input_tokens": 8}}
+                    {
+                        "model_name": "m",
+                        "model_info": {
+                            "input_cost_per_token": 0,
+                            "output_cost_per_token": 6e-07,
+                            "max_input_tokens": 8,
+                        },
+                    }
                 ]
             },
-            priced(8, output="0.6"),
+            priced(8, input=0, output="0.6"),
         ),
         ({"data": [{"id": "m", "max_model_len": 4096}]}, priced(4096)),
         (
@@ -80,6 +98,14 @@ OPENROUTER_PRICES = {
 )
 async def test_model_list_is_read_in_dollars_per_million(body, model):
     assert (await ask(list_models, body))[0] == [model]
+
+
+async def test_list_is_read_to_its_last_page():
+    pages = [{"data": [{"id": name}], "has_more": name != "c", "last_id": name} for name in "abc"]
+    found, targets = await ask(list_models, *pages, profile="anthropic")
+    assert [model.id for model in found] == ["a", "b", "c"]
+    assert targets == ["/v1/models", "/v1/models?after_id=a", "/v1/models?after_id=b"]
+    assert len((await ask(list_models, pages[0], pages[0], profile="anthropic"))[1]) == 2
 
 
 async def test_plain_list_is_used_when_the_priced_one_is_closed():

@@ -208,6 +208,65 @@ def test_running_usage_is_replaced_and_is_final_only_at_the_end():
     assert not read(*running, delta("more"), finish(), DONE).outcome.usage_is_final
 
 
+COUNTS = {"prompt_tokens": 20_000, "completion_tokens": 50}
+STOP = {"index": 0, "delta": {}, "finish_reason": "stop"}
+OPENING = chunk({"content": "a"}, usage={"prompt_tokens": 20_000, "completion_tokens": 1})
+
+
+@pytest.mark.parametrize(
+    "frames",
+    [
+        [frame({"choices": [STOP | {"usage": COUNTS}], "usage": None})],
+        [frame({"choices": [STOP | {"delta": {"usage": COUNTS}}]})],
+        [
+            frame(
+                {"choices": [STOP], "usageMetadata": {"promptTokenCount": 20_000, "totalTokenCount": 20_050}}
+            )
+        ],
+        [frame({"choices": [STOP], "prompt_eval_count": 20_000, "eval_count": 50})],
+        [finish(usage={"inputTokens": 20_000, "outputTokens": 50})],
+        [
+            finish(
+                usage={
+                    "prompt_tokens": 0,
+                    "completion_tokens": 0,
+                    "input_tokens": 20_000,
+                    "output_tokens": 50,
+                }
+            )
+        ],
+        [finish(usage={"input_tokens": 10, "cache_read_input_tokens": 19_990, "output_tokens": 50})],
+        [finish(usage={"completion_tokens": 50, "total_tokens": 20_050})],
+        [
+            OPENING,
+            delta("b"),
+            finish(usage={"prompt_tokens": 0, "completion_tokens": 50, "total_tokens": 50}),
+        ],
+        [OPENING, delta("b"), finish(usage={"completion_tokens": 50})],
+        [finish(usage=COUNTS), frame({"choices": [], "usage": {"cost": 0.5}})],
+        [finish(usage=COUNTS), frame({"choices": [], "usage": dict.fromkeys(COUNTS, 0)})],
+    ],
+)
+def test_counts_are_found_wherever_and_however_they_come(frames):
+    outcome = read(delta("a"), *frames, DONE).outcome
+    assert (outcome.usage.input_tokens, outcome.usage.output_tokens) == (20_000, 50)
+    assert outcome.usage_is_final
+
+
+def test_count_that_cannot_be_true_is_unknown():
+    outdated = read(OPENING, delta("b"), finish(usage=COUNTS | {"completion_tokens": 0}), DONE).outcome.usage
+    assert (outdated.input_tokens, outdated.output_tokens) == (20_000, None)
+    assert usage_of(COUNTS | {"prompt_tokens": 0}).input_tokens is None
+    assert usage_of(COUNTS | {"cost": 0}, "litellm").cost is None
+    assert usage_of(COUNTS | {"cost": 0}, "openrouter").cost == 0
+
+
+def test_usage_has_the_service_tier_that_any_frame_named():
+    named = chunk({"content": "a"}, service_tier="priority")
+    assert read(named, finish(usage=COUNTS), DONE).outcome.usage.service_tier == "priority"
+    assert read(named, finish(usage=COUNTS, service_tier="default"), DONE).outcome.usage.service_tier == ""
+
+
 def test_cost_keeps_every_digit():
     block = b'{"usage":{"prompt_tokens":1,"cost_usd":0.12345678901234567890123}}'
     read_usage = read(finish(), b"data: " + block + b"\n\n", DONE).outcome.usage

@@ -1,4 +1,4 @@
-"""The admin's form for a provider. A stored key can be replaced or removed, but never read."""
+"""The admin's forms for a provider and a price. A stored key can be replaced or removed, but never read."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -6,15 +6,34 @@ from typing import Any, TypeVar
 from django import forms
 from django.utils import timezone
 
+from chatsite import slips
 from chatsite.catalog import keys
 from chatsite.catalog.models import Provider
+from chatsite.fields import SlipCheckingForm
 from chatsite.upstream.endpoint import clean_api_key, clean_base_url
-from chatsite.upstream.profiles import OVERRIDABLE, PROFILES, profile_for_url, with_overrides
+from chatsite.upstream.profiles import (
+    OVERRIDABLE,
+    PROFILES,
+    Protocol,
+    profile_for_url,
+    usual_protocol,
+    with_overrides,
+)
 
 Value = TypeVar("Value")
 
 
-class ProviderForm(forms.ModelForm):  # type: ignore[type-arg]
+class PriceForm(SlipCheckingForm):
+    slip_checks = {
+        **dict.fromkeys(("input", "output", "cache_write", "reasoning"), slips.in_price),
+        **dict.fromkeys(("request", "search"), slips.in_fee),
+        "cached_input": slips.in_cached_price,
+    }
+
+
+class ProviderForm(SlipCheckingForm):
+    slip_checks = {"unit_rate": slips.in_unit_rate}
+
     api_key = forms.CharField(
         label="API key",
         required=False,
@@ -41,8 +60,12 @@ class ProviderForm(forms.ModelForm):  # type: ignore[type-arg]
                 choices=[("", "By the URL"), *((name, each.label) for name, each in PROFILES.items())],
                 required=False,
             )
+            self.fields["protocol"] = forms.ChoiceField(
+                choices=[("", "The provider's usual one"), *((each.value, each.value) for each in Protocol)],
+                required=False,
+            )
             if not self.instance.pk:
-                self.initial["profile"] = ""
+                self.initial["profile"] = self.initial["protocol"] = ""
 
     @property
     def has_moved(self) -> bool:
@@ -64,9 +87,12 @@ class ProviderForm(forms.ModelForm):  # type: ignore[type-arg]
         return overrides
 
     def clean(self) -> None:
+        super().clean()
         data = self.cleaned_data
         if "base_url" in self.fields and not data.get("profile"):
             data["profile"] = profile_for_url(data.get("base_url", "")).name
+        if "protocol" in self.fields and not data.get("protocol"):
+            data["protocol"] = usual_protocol(PROFILES[data["profile"]], data.get("base_url", "")).value
 
     def save(self, commit: bool = True) -> Any:
         api_key = self.cleaned_data.get("api_key")

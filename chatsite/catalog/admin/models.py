@@ -5,16 +5,25 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.html import format_html_join
 
+from chatsite.catalog.admin.forms import PriceForm
+from chatsite.catalog.admin.prices import library_age, price_lines
 from chatsite.catalog.models import Model, Price
 from chatsite.catalog.pricing import refresh_soon
-from chatsite.catalog.rates import PriceSource, Rates
+from chatsite.catalog.rates import PriceSource
 from chatsite.money import exact
 
 
 class OperatorPriceInline(admin.StackedInline):  # type: ignore[type-arg]
     model = Price
     max_num = 1
-    fields = (("input", "output"), ("cached_input", "cache_write"), ("reasoning", "request"))
+    form = PriceForm
+    fields = (
+        ("input", "output"),
+        ("cached_input", "cache_write"),
+        "reasoning",
+        ("request", "search"),
+        "confirm_amounts",
+    )
     verbose_name = verbose_name_plural = "your own price, in USD per million tokens"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Price]:
@@ -72,9 +81,12 @@ class ModelAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
     @admin.display(description="known prices, the first in use")
     def known_prices(self, model: Model) -> str:
-        prices = sorted(model.prices.all(), key=lambda price: PriceSource.values.index(price.source))
-        lines = ((price, _in_full(price.rates())) for price in prices)
-        return format_html_join("", "<div><b>{}</b>: {}</div>", lines) or "None yet."
+        blocks = []
+        for rates in model.known_rates(model.provider.endpoint(model.name)):
+            age = library_age(model.provider) if rates.source == PriceSource.LIBRARY else ""
+            lines = format_html_join("", "<br>{}", ((line,) for line in [*price_lines(rates), age] if line))
+            blocks.append((PriceSource(rates.source).label, lines))
+        return format_html_join("", "<p><b>{}</b>{}</p>", blocks) or "None yet."
 
 
 def _set_enabled(models: QuerySet[Model], *, is_enabled: bool) -> None:
@@ -83,8 +95,3 @@ def _set_enabled(models: QuerySet[Model], *, is_enabled: bool) -> None:
         model.is_enabled = is_enabled
         model.save(update_fields=["is_enabled"])
     refresh_soon([model.provider_id for model in chosen])
-
-
-def _in_full(rates: Rates) -> str:
-    amounts = {name: amount for name, amount in vars(rates).items() if isinstance(amount, int)}
-    return ", ".join(f"{name.replace('_', ' ')} ${exact(amount)}" for name, amount in amounts.items())

@@ -9,6 +9,7 @@ from django.utils.html import format_html
 
 from chatsite.catalog import keys
 from chatsite.catalog.admin.forms import ProviderForm
+from chatsite.catalog.admin.prices import library_age
 from chatsite.catalog.models import Origin, Price, Provider
 from chatsite.catalog.pricing import import_models
 from chatsite.catalog.rates import PriceSource
@@ -42,14 +43,16 @@ class ProviderAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         else:
             fields += ["key", "enabled_models", "model_list"]
             description = "" if obj.origin == Origin.ADMIN else "Its connection is set at every start."
+        if obj and obj.library_date:
+            fields += ["price_library"]
         return [
             (None, {"fields": [*fields, "is_enabled"], "description": description}),
-            ("Billing and quirks", {"fields": ["unit_rate", "overrides"]}),
+            ("Billing and quirks", {"fields": ["unit_rate", "confirm_amounts", "overrides"]}),
         ]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Provider | None = None) -> Any:
         fixed = _CONNECTION if obj and obj.origin != Origin.ADMIN else ()
-        return ("key", "enabled_models", "model_list", *fixed)
+        return ("key", "enabled_models", "model_list", "price_library", *fixed)
 
     def save_model(self, request: HttpRequest, obj: Provider, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)
@@ -97,6 +100,10 @@ class ProviderAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         error = provider.listing_error
         return f"Could not be read: {error}" if error else "Read every hour, for prices and context windows."
 
+    @admin.display(description="price library")
+    def price_library(self, provider: Provider) -> str:
+        return library_age(provider)
+
 
 def _report_on(request: HttpRequest, provider: Provider, *, and_import: bool) -> None:
     """Asks only for the model list, which is free: every paid call must have a Charge."""
@@ -108,7 +115,7 @@ def _report_on(request: HttpRequest, provider: Provider, *, and_import: bool) ->
         return
     messages.success(request, f"Connected. {provider} lists {len(listed)} models.")
     enabled = set(provider.models.filter(is_enabled=True).values_list("name", flat=True))
-    if unlisted := enabled - {each.id for each in listed}:
+    if unlisted := enabled - {name for each in listed for name in (each.id, *each.aliases)}:
         messages.warning(request, f"Enabled here but not on its list: {', '.join(sorted(unlisted))}.")
     if and_import:
         added = import_models(provider, listed)
