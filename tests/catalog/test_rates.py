@@ -203,12 +203,12 @@ def test_library_gives_tiers_hours_and_its_age(db, admin_client):
     (deepseek,) = rates_at("deepseek", "deepseek-v4-flash")
     costs = {deepseek.cost(used(1000), monday(hour)) for hour in range(24)}
     assert len(costs) == 2 and max(costs) == deepseek.bound(1000, 0)
-    gemini, bare = rates_at("google", "models/gemini-2.5-pro", "gemini-2.5-pro")
+    gemini, bare = rates_at("google", "models/gemini-3-pro-preview", "gemini-3-pro-preview")
     assert gemini == bare and not gemini.is_firm
     assert gemini.cost(used(300_000)) == 2 * 3 * gemini.cost(used(100_000)) <= gemini.bound(300_000, 0)
-    priority = gemini.cost(used(1000, service_tier="priority"))
-    assert gemini.cost(used(1000)) < priority <= gemini.bound(1000, 0)
     model = Model.objects.last()
+    (gpt,) = rates_at("openai", "gpt-5.5")
+    assert gpt.cost(used(1000)) < gpt.cost(used(1000, service_tier="priority")) <= gpt.bound(1000, 0)
     page = admin_client.get(f"/admin/catalog/model/{model.pk}/change/").text
     assert "Over 200,000 prompt tokens: input $" in page and "The newest price change in genai-prices" in page
     assert "The newest price" in admin_client.get(f"/admin/catalog/provider/{model.provider_id}/change/").text
