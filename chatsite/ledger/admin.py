@@ -9,6 +9,8 @@ from django.shortcuts import redirect
 from django.utils import timezone
 from django.utils.formats import date_format
 
+from chatsite import slips
+from chatsite.fields import SlipCheckingForm
 from chatsite.ledger.budgets import heavy_payers, period_of
 from chatsite.ledger.models import Budget, Controls, Discrepancy
 from chatsite.ledger.policy import current_policy
@@ -67,14 +69,19 @@ def _origin(budget: Budget) -> str:
     return "Default for a site open to guests; add a daily budget to replace it"
 
 
+class ControlsForm(SlipCheckingForm):
+    slip_checks = {"fallback_input": slips.in_price, "fallback_output": slips.in_price}
+
+
 @admin.register(Controls)
 class ControlsAdmin(ModelAdmin):
+    form = ControlsForm
     fieldsets = [
         (None, {"fields": ["is_paused"]}),
         (
             "Conservative price",
             {
-                "fields": ["fallback_input", "fallback_output"],
+                "fields": ["fallback_input", "fallback_output", "confirm_amounts"],
                 "description": "Budgets count a model at this price for as long as its own is unknown. "
                 "Keep it above the dearest model that you offer.",
             },

@@ -146,3 +146,12 @@ def test_likely_slip_in_a_price_is_saved_only_once_confirmed(admin_client, field
     assert getattr(price, field) == parse_amount(typed)
     unchanged = form | {"prices-INITIAL_FORMS": 1, "prices-0-id": price.pk, "label": "New"}
     assert admin_client.post(url, unchanged).status_code == 302
+
+
+def test_likely_slip_in_the_conservative_price_is_saved_only_once_confirmed(admin_client):
+    before, url = current_policy().fallback.input, "/admin/ledger/controls/1/change/"
+    form = {"fallback_input": "0.000015", "fallback_output": "75"}
+    assert "Did you mean 15?" in admin_client.post(url, form).text
+    assert current_policy().fallback.input == before
+    admin_client.post(url, form | {"confirm_amounts": "on"})
+    assert current_policy().fallback.input == parse_amount("0.000015")

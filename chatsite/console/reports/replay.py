@@ -60,7 +60,8 @@ def other_models(selection: Selection, candidates: Iterable[PriceCandidate]) -> 
     found = []
     for candidate in candidates:
         fees = (candidate.rates.request or 0) * replies
-        cost = replace(candidate.rates, request=None).cost(usage) + fees
+        # The tokens of many replies must not be taken for one long prompt.
+        cost = replace(candidate.rates, request=None, tiers=[]).cost(usage) + fees
         found.append(OtherModel(candidate, cost, paid - cost))
     return sorted(found, key=lambda each: each.cost) if replies else []
 
