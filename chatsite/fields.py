@@ -27,9 +27,7 @@ class SlipCheckingForm(forms.ModelForm):  # type: ignore[type-arg]
 
     slip_checks: ClassVar[dict[str, SlipCheck]] = {}
 
-    confirm_amounts = forms.BooleanField(
-        label="These amounts are right: save them as they are", required=False, widget=forms.HiddenInput
-    )
+    confirm_amounts = forms.BooleanField(label="Save it as typed", required=False, widget=forms.HiddenInput)
 
     def clean(self) -> None:
         super().clean()

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from chatsite.catalog.rates import PriceSource, Rates, Tier
-from chatsite.upstream.prices import FEES, INPUT_AMOUNTS
+from chatsite.upstream.prices import FEES, INPUT_AMOUNTS, UNPREDICTABLE
 from chatsite.upstream.profiles import Profile
 
 _SEARCHES_UNASKED = re.compile(r"sonar|(?<!re)search|online|deep-research", re.IGNORECASE)
@@ -20,6 +20,10 @@ def completed(rates: Rates, others: list[Rates], model_name: str, profile: Profi
     rates = _with_cache_prices(rates, published, profile)
     if rates.source == PriceSource.OPERATOR and published:
         rates = replace(rates, tiers=_long_prompt_tiers(rates, published[0]))
+        if profile.takes_price_limit:
+            # A limit below the published price would leave the request with no host.
+            usual: Tier = {"when": UNPREDICTABLE, "amounts": published[0].amounts}
+            rates = replace(rates, tiers=[*rates.tiers, usual])
         if _SEARCHES_UNASKED.search(model_name):
             rates = _with_guesses(rates, {name: published[0].amounts.get(name) for name in FEES})
     return _with_searches(rates, model_name) if rates.search else rates

@@ -7,7 +7,7 @@ from typing import TypedDict
 INPUT_AMOUNTS = ("input", "cached_input", "cache_write")
 OUTPUT_AMOUNTS = ("output", "reasoning")
 FEES = ("request", "search")
-AMOUNTS = (*INPUT_AMOUNTS, *OUTPUT_AMOUNTS, *FEES)
+AMOUNTS = ("input", "output", "cached_input", "cache_write", "reasoning", *FEES)
 
 Amounts = dict[str, Decimal]
 """By the names in `AMOUNTS`: USD per million tokens, or per request or search for a fee."""

@@ -162,6 +162,15 @@ def test_cached_tokens_under_two_prices_are_estimated_at_the_usual_ratio(db, pro
     assert available_models()[0].rates.is_firm_for(usage)
 
 
+def test_price_limit_leaves_room_for_the_listed_host(db):
+    rates = rates_from({"pricing": DOUBLE}, profile="openrouter", prices=OWN)
+    assert (rates.cost(used(1000)), rates.bound(1000, 0), rates.price_limit(1000).input) == (
+        usd("0.003"),
+        usd("0.006"),
+        6,
+    )
+
+
 def test_operators_price_follows_a_published_long_prompt_tier_as_an_estimate(db):
     row = {"pricing": PRICES | {"overrides": [DOUBLE | {"min_prompt_tokens": 1000}]}}
     rates = rates_from(row, prices=(usd("1"), usd("5")))

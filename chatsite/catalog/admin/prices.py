@@ -9,7 +9,7 @@ from django.utils.formats import date_format
 from chatsite.catalog.models import Provider
 from chatsite.catalog.rates import Rates
 from chatsite.money import exact
-from chatsite.upstream.prices import UNPREDICTABLE, Conditions
+from chatsite.upstream.prices import AMOUNTS, UNPREDICTABLE, Conditions
 
 
 def price_lines(rates: Rates) -> list[str]:
@@ -30,7 +30,9 @@ def library_age(provider: Provider) -> str:
 
 
 def _amounts(amounts: dict[str, int]) -> str:
-    return ", ".join(f"{name.replace('_', ' ')} ${exact(amount)}" for name, amount in amounts.items())
+    return ", ".join(
+        f"{name.replace('_', ' ')} ${exact(amounts[name])}" for name in AMOUNTS if name in amounts
+    )
 
 
 def _conditions(when: Conditions) -> str:
