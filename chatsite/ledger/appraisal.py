@@ -1,14 +1,11 @@
 """Decides a charge's cost, basis and ceiling from what is known of its call. Writes nothing."""
 
-from dataclasses import replace
-from typing import Any
-
 from chatsite.catalog.rates import PriceSource, Rates
 from chatsite.ledger.models import Basis, Charge, Interruption, Lookup, Status
 from chatsite.money import LARGEST_AMOUNT, UNITS_PER_USD, to_units
 from chatsite.upstream.events import USD, Usage
 
-# What a guessed price can miss: a dearer tier for long prompts, peak hours, a premium for cache writes.
+# What a guessed price can miss: a rise since it was learnt, or a tier that it does not know.
 GUESS_MARGIN = 2
 _MOST_TOKENS = 2**31 - 1
 _MOST_MONEY = to_units(LARGEST_AMOUNT)
@@ -16,12 +13,7 @@ _MOST_MONEY = to_units(LARGEST_AMOUNT)
 
 def with_margin(rates: Rates) -> Rates:
     """The rates to make a hold or a ceiling from."""
-    if rates.source not in (PriceSource.LIBRARY, PriceSource.FITTED):
-        return rates
-    amounts: dict[str, Any] = {
-        name: each * GUESS_MARGIN for name, each in vars(rates).items() if isinstance(each, int)
-    }
-    return replace(rates, **amounts)
+    return rates.times(GUESS_MARGIN) if rates.source in (PriceSource.LIBRARY, PriceSource.FITTED) else rates
 
 
 def appraise_unbilled(charge: Charge) -> None:
@@ -54,8 +46,9 @@ def price(charge: Charge, *, at_least: int = 0) -> None:
         firm = Basis.SETTLED if charge.lookup == Lookup.DONE else Basis.REPORTED
         charge.basis = Basis.ESTIMATED if charge.is_providers_estimate else firm
     elif rates:
-        charge.cost = min(max(at_least, rates.cost(usage_of(charge))), _MOST_MONEY)
-        is_firm = charge.has_final_usage and rates.is_firm and not charge.is_providers_estimate
+        usage, at = usage_of(charge), charge.created_at
+        charge.cost = min(max(at_least, rates.cost(usage, at)), _MOST_MONEY)
+        is_firm = charge.has_final_usage and rates.is_firm_for(usage, at) and not charge.is_providers_estimate
         charge.basis = Basis.COMPUTED if is_firm else Basis.ESTIMATED
     else:
         charge.cost, charge.basis = (at_least, Basis.ESTIMATED) if at_least else (None, Basis.UNKNOWN)
@@ -78,6 +71,7 @@ def usage_of(charge: Charge) -> Usage:
         cached_tokens=charge.cached_tokens,
         cache_write_tokens=charge.cache_write_tokens,
         reasoning_tokens=charge.reasoning_tokens,
+        raw=charge.raw_usage or {},
     )
 
 
@@ -85,7 +79,7 @@ def cost_so_far(charge: Charge, delivered_tokens: int) -> int | None:
     """The estimate for a reply that is still streaming."""
     rates = charge.rates
     output = min(delivered_tokens, charge.output_cap)
-    return rates.cost(Usage(input_tokens=charge.input_estimate, output_tokens=output)) if rates else None
+    return rates.cost(Usage(charge.input_estimate, output), charge.created_at) if rates else None
 
 
 def _take_counts(charge: Charge, usage: Usage, *, is_final: bool) -> None:

@@ -14,7 +14,7 @@ _LATEST_CHARGES = 60
 # Few enough to keep a busy site's pass to a few milliseconds; the next pass has new ones.
 _LATEST_SAMPLES = 20
 _COUNTS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "reasoning_tokens")
-_READ = ("status", "has_final_usage", "provider_cost", "provider_unit", "text_sizes", *_COUNTS)
+_READ = ("status", "has_final_usage", "provider_cost", "provider_unit", "text_sizes", "raw_usage", *_COUNTS)
 
 
 def refit_available_models() -> None:

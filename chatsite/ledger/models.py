@@ -7,6 +7,7 @@ from chatsite.catalog.models import Model, Provider
 from chatsite.catalog.rates import Rates
 from chatsite.fields import MoneyField
 from chatsite.money import UNITS_PER_USD, dollars, exact
+from chatsite.upstream.endpoint import PriceLimit
 from chatsite.upstream.events import USD
 
 # Charges that wait for a price, and for a unit's rate. Each has an index, used when a query repeats it.
@@ -159,6 +160,9 @@ class Charge(models.Model):
     revised_at = models.DateTimeField(null=True)
     # Cleared by every change to its figures, for the reports that keep running totals.
     is_rolled_up = models.BooleanField(default=False)
+
+    # The prices that its hold covers, for the request. Not stored.
+    price_limit: PriceLimit | None = None
 
     class Meta:
         indexes = [

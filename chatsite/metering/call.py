@@ -51,7 +51,8 @@ class MeteredCall:
 
     def prepare(self, charge: Charge, model: AvailableModel, messages: list[Message]) -> None:
         self.charge, self.output = charge, Output(model.calibration)
-        self._endpoint, self._request = model.endpoint, Request(model.name, messages, charge.output_cap)
+        self._endpoint = model.endpoint
+        self._request = Request(model.name, messages, charge.output_cap, charge.price_limit)
 
     def stop(self, status: Status, cause: str) -> None:
         """Every cancel comes through here, once: a second could interrupt the closing of the socket."""

@@ -78,6 +78,7 @@ def open_charge(
         can_be_looked_up=bool(profile.lookup),
         worker=worker,
     )
+    charge.price_limit = policy.rates_to_hold(model).price_limit(quote.input_bound)
     return rows.insert(charge)
 
 

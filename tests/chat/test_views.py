@@ -295,3 +295,10 @@ def test_a_user_can_sign_out_and_only_an_operator_sees_the_admin(client, configu
     text = client.get("/").text
     assert "/accounts/sign-out/" in text
     assert ("/admin/" in text) == is_staff
+
+
+def test_explanation_gives_the_prices_of_the_tier_that_applied_and_the_search_fees(client):
+    tier = {"when": {"above": 0}, "amounts": {"input": 77 * 10**9}}
+    prices = {"source": "listed", "input": 10**10, "output": 10**10, "search": 10**8, "tiers": [tier]}
+    card = explanation(client, store(input_tokens=9, prices=prices, raw_usage={"num_search_queries": 3}))
+    assert "$7.70" in card and "Search fees</dt><dd>$0.03" in card

@@ -13,6 +13,7 @@ from chatsite.accounts.identity import Caller, for_visitors
 from chatsite.catalog.rates import PriceSource
 from chatsite.chat.cost_labels import allowance_of, cost_of
 from chatsite.chat.views.common import own_turn
+from chatsite.ledger.appraisal import usage_of
 from chatsite.ledger.budgets import Spender
 from chatsite.ledger.models import Basis, Charge, Lookup, Status
 from chatsite.ledger.policy import SpendingPolicy, current_policy
@@ -28,6 +29,7 @@ _BASES = {
 }
 _PRICE_SOURCES = {
     PriceSource.OPERATOR.value: gettext_lazy("Prices set by the operator."),
+    PriceSource.SELF_HOSTED: gettext_lazy("This model runs on the site's own server, at no charge."),
     PriceSource.LISTED: gettext_lazy("Prices from the provider's model list."),
     PriceSource.LIBRARY: gettext_lazy("Prices from the genai-prices library."),
     PriceSource.FITTED: gettext_lazy("Prices worked out from this model's earlier charges."),
@@ -73,7 +75,9 @@ def ceiling_notice(charge: Charge, policy: SpendingPolicy) -> str:
 
 
 def _account_of(charge: Charge) -> dict[str, object]:
-    rates, policy = charge.rates, current_policy()
+    usage, policy = usage_of(charge), current_policy()
+    rates = charge.rates and charge.rates.applied_to(usage, charge.created_at)
+    search_fees = (rates.search or 0) * rates.searches_in(usage) if rates else 0
     was_free = charge.cost == 0 and charge.input_tokens == 0 and charge.basis == Basis.COMPUTED
     return {
         "label": str(Total.of(charge)),
@@ -81,8 +85,9 @@ def _account_of(charge: Charge) -> dict[str, object]:
         if was_free
         else _BASES[charge.basis],
         "exact": exact(charge.cost) if charge.cost and charge.basis != Basis.ESTIMATED else "",
-        "lines": [] if was_free else _lines(charge),
+        "lines": [] if was_free else _lines(charge, rates.amounts if rates else {}),
         "request_fee": dollars(rates.request) if rates and rates.request else "",
+        "search_fees": dollars(search_fees) if search_fees and not was_free else "",
         "price_source": _PRICE_SOURCES.get(rates.source) if rates and not was_free else "",
         "ceiling": charge.ceiling and labelled(charge.ceiling, pretend=charge.pretend),
         "ceiling_notice": ceiling_notice(charge, policy),
@@ -93,8 +98,7 @@ def _account_of(charge: Charge) -> dict[str, object]:
     }
 
 
-def _lines(charge: Charge) -> list[CostLine]:
-    prices = charge.prices or {}
+def _lines(charge: Charge, prices: dict[str, int]) -> list[CostLine]:
     mark = "≈ " if cost_of(charge)["tokens_are_estimated"] else ""
 
     def line(name: str, tokens: int, rate: str, part_of: str = "") -> CostLine:
