@@ -50,6 +50,7 @@ MIDDLEWARE = [
     "chatsite.server.static.AsyncWhiteNoise",
     "chatsite.compression.GZipWholeResponses",
     "csp.middleware.CSPMiddleware",
+    "chatsite.accounts.submissions.SubmitOnceMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",

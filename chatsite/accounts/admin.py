@@ -1,33 +1,41 @@
 """Operators invite people, and help those who cannot sign in."""
 
+from datetime import timedelta
 from typing import Any
 
 from axes.utils import reset as forget_failures
+from django import forms
 from django.conf import settings
 from django.contrib import admin
 from django.contrib.auth import admin as auth_admin
+from django.contrib.auth.forms import AdminPasswordChangeForm, UserChangeForm
 from django.contrib.auth.models import User
+from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 
-from chatsite.accounts import invitations
+from chatsite.accounts import invitations, password_links
+from chatsite.accounts.forms import AdminSignInForm
 from chatsite.accounts.models import Invitation
+from chatsite.accounts.submissions import keep_for_reloads
 
+_NO_OPERATOR_LEFT = "That would leave the site with no operator. Make someone else an operator first."
 
-def _is_operator(request: HttpRequest) -> bool:
-    return isinstance(request.user, User) and request.user.is_superuser
+admin.site.login_form = AdminSignInForm
 
 
 def _show_links(request: HttpRequest, title: str, paths: dict[str, str]) -> HttpResponse:
     origin = settings.CHATSITE.public_url or request.build_absolute_uri("/").rstrip("/")
+    lifetime = timedelta(seconds=settings.PASSWORD_RESET_TIMEOUT)
     context = {
         "title": title,
         "links": {person: origin + path for person, path in paths.items()},
-        "days": settings.PASSWORD_RESET_TIMEOUT // 86_400,
+        "days": lifetime.days,
     }
-    return TemplateResponse(request, "accounts/links.html", admin.site.each_context(request) | context)
+    page = TemplateResponse(request, "accounts/links.html", admin.site.each_context(request) | context)
+    return keep_for_reloads(page, lifetime)
 
 
 @admin.register(Invitation)
@@ -55,30 +63,77 @@ class InvitationAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         return super().render_change_form(request, context, *args, **kwargs)
 
 
+class UserForm(UserChangeForm):  # type: ignore[type-arg]
+    def clean(self) -> Any:
+        is_operator = all(self.cleaned_data.get(name) for name in ("is_active", "is_staff", "is_superuser"))
+        if not is_operator and invitations.are_the_last_operators([self.instance]):
+            raise forms.ValidationError(_NO_OPERATOR_LEFT)
+        return super().clean()
+
+
+class UserPasswordForm(AdminPasswordChangeForm):
+    def clean(self) -> Any:
+        cleaned = super().clean()
+        if not self.cleaned_data["set_usable_password"] and invitations.are_the_last_operators([self.user]):
+            self.add_error("usable_password", _NO_OPERATOR_LEFT)
+        return cleaned
+
+
+class NoOperatorLeft(Exception):
+    pass
+
+
 admin.site.unregister(User)
 
 
 @admin.register(User)
 class UserAdmin(auth_admin.UserAdmin):  # type: ignore[type-arg]
+    form, change_password_form = UserForm, UserPasswordForm
     list_display = ["username", "is_active", "is_staff", "is_superuser", "last_login"]
     readonly_fields = ["last_login", "date_joined"]
-    actions = ["make_recovery_links", "lift_lock_outs"]
+    actions = ["make_recovery_links", "withdraw_recovery_links", "lift_lock_outs"]
 
     def has_change_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
         """Whoever can change users can make themselves an operator."""
-        return _is_operator(request)
+        return invitations.is_operator(request)
 
     def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
         """People choose their own passwords, and Django's form would hash one while holding the database."""
         return redirect("admin:accounts_invitation_add")
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """Both ways to delete ask this, before the confirmation page and again after it."""
+        if invitations.are_the_last_operators(objs):
+            raise NoOperatorLeft
+        return super().get_deleted_objects(objs, request)
+
+    def delete_view(self, request: HttpRequest, *arguments: Any, **named: Any) -> Any:
+        return self._keeping_an_operator(super().delete_view, request, *arguments, **named)
+
+    def response_action(self, request: HttpRequest, queryset: QuerySet[User]) -> Any:
+        return self._keeping_an_operator(super().response_action, request, queryset)
+
+    def _keeping_an_operator(self, view: Any, request: HttpRequest, *arguments: Any, **named: Any) -> Any:
+        try:
+            with transaction.atomic():
+                return view(request, *arguments, **named)
+        except NoOperatorLeft:
+            self.message_user(request, _NO_OPERATOR_LEFT, "error")
+            return redirect("admin:auth_user_changelist")
 
     @admin.action(description="Make a link to choose a new password", permissions=["change"])
     def make_recovery_links(self, request: HttpRequest, users: QuerySet[User]) -> HttpResponse | None:
         if inactive := ", ".join(user.username for user in users if not user.is_active):
             self.message_user(request, f"Make these users active first: {inactive}.", "error")
             return None
-        paths = {user.username: invitations.recovery_path(user) for user in users}
+        paths = {user.username: password_links.issue(user) for user in users}
         return _show_links(request, "Link to choose a new password", paths)
+
+    @admin.action(description="Withdraw the link to choose a new password", permissions=["change"])
+    def withdraw_recovery_links(self, request: HttpRequest, users: QuerySet[User]) -> None:
+        for user in users:
+            password_links.withdraw(user)
+        self.message_user(request, "Their links no longer work.")
 
     @admin.action(description="Lift the lock-out after wrong passwords", permissions=["change"])
     def lift_lock_outs(self, request: HttpRequest, users: QuerySet[User]) -> None:

@@ -1,6 +1,7 @@
 from typing import Any
 
 from django import forms
+from django.contrib.admin.forms import AdminAuthenticationForm
 from django.contrib.auth import authenticate
 from django.contrib.auth.forms import (
     AuthenticationForm,
@@ -28,16 +29,24 @@ class _Brief(forms.BaseForm):
         super().validate_password_for_user(user, password_field_name.replace("2", "1"))  # type: ignore[misc]
 
 
-class SignInForm(_Brief, AuthenticationForm):
-    error_messages = AuthenticationForm.error_messages | {
-        "invalid_login": _("The username or the password is wrong.")
-    }
-
+class _AnyLetterCase(forms.BaseForm):
     def clean_username(self) -> str:
         """Phones capitalise the first letter."""
         typed: str = self.cleaned_data["username"]
         matches = list(User.objects.filter(username__iexact=typed).values_list("username", flat=True)[:2])
         return matches[0] if len(matches) == 1 else typed
+
+
+class SignInForm(_Brief, _AnyLetterCase, AuthenticationForm):
+    error_messages = AuthenticationForm.error_messages | {
+        "invalid_login": _("The username or the password is wrong.")
+    }
+
+
+class AdminSignInForm(_AnyLetterCase, AdminAuthenticationForm):
+    error_messages = AdminAuthenticationForm.error_messages | {
+        "invalid_login": "The username or the password is wrong, or this account can only chat."
+    }
 
 
 class JoinForm(_Brief, UserCreationForm):  # type: ignore[type-arg]

@@ -1,14 +1,14 @@
-"""Single-use links: to create an account, and to choose a new password."""
+"""Single-use links that create an account, and the operators who may make them."""
 
 import secrets
+from collections.abc import Iterable
 
 from django.contrib.auth.models import User
-from django.contrib.auth.tokens import default_token_generator
 from django.db import transaction
 from django.db.models import QuerySet
+from django.http import HttpRequest
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.http import urlsafe_base64_encode
 
 from chatsite.accounts.models import Invitation, digest
 
@@ -22,6 +22,17 @@ def first_operator_path() -> str | None:
 
 def has_operator() -> bool:
     return _operators().exists()
+
+
+def is_operator(request: HttpRequest) -> bool:
+    return isinstance(request.user, User) and request.user.is_superuser
+
+
+@transaction.atomic
+def are_the_last_operators(users: Iterable[User]) -> bool:
+    """Ask in the transaction that removes them, whose lock keeps two operators from removing each other."""
+    able = set(_operators().filter(is_staff=True).order_by("pk").select_for_update())
+    return bool(able) and able <= set(users)
 
 
 def issue(invitation: Invitation) -> Invitation:
@@ -58,12 +69,6 @@ def accept(invitation: Invitation, user: User) -> bool:
     if invitation.group:
         user.groups.add(invitation.group)
     return True
-
-
-def recovery_path(user: User) -> str:
-    """Works until it expires, or the user next signs in or changes their password."""
-    user_id = urlsafe_base64_encode(str(user.pk).encode())
-    return reverse("accounts:recover", args=[user_id, default_token_generator.make_token(user)])
 
 
 def _operators() -> QuerySet[User]:

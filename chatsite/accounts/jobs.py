@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from chatsite import database
 from chatsite.accounts.identity import outdated_callers
-from chatsite.accounts.models import Invitation, Visitor
+from chatsite.accounts.models import FormSubmission, Invitation, Visitor
 from chatsite.accounts.signals import access_changed
 
 _SESSIONS_PER_TRANSACTION = 100
@@ -20,6 +20,7 @@ def delete_expired() -> None:
     while keys := list(sessions.values_list("pk", flat=True)[:_SESSIONS_PER_TRANSACTION]):
         Session.objects.filter(pk__in=keys).delete()
     Invitation.objects.filter(expires_at__lt=now).delete()
+    FormSubmission.objects.filter(expires_at__lt=now).delete()
     AccessAttempt.objects.filter(attempt_time__lt=now - settings.AXES_COOLOFF_TIME).delete()
 
 

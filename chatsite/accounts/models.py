@@ -25,6 +25,8 @@ class Visitor(models.Model):
         settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True, editable=False
     )
     is_blocked = models.BooleanField("blocked", default=False)
+    # The account that took this guest's block by signing in. Unblocking it unblocks the guest too.
+    block_passed_to = models.ForeignKey("self", models.SET_NULL, null=True, editable=False, related_name="+")
     created_at = models.DateTimeField(default=timezone.now, editable=False)
 
     def __str__(self) -> str:
@@ -66,3 +68,34 @@ class Invitation(models.Model):
 
     def __str__(self) -> str:
         return f"Invitation for {self.note}"
+
+
+class PasswordLink(models.Model):
+    """A user's newest link to choose a new password."""
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True, related_name="+")
+    # Empty once it is withdrawn.
+    token_digest = models.CharField(max_length=40, blank=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Password link of user {self.pk}"
+
+
+class FormSubmission(models.Model):
+    """A form that was sent, and the answer that a repeat of it gets."""
+
+    key = models.CharField(max_length=40, primary_key=True)
+    # The next form from this browser ends the row. Empty if none does.
+    browser = models.CharField(max_length=40, blank=True, db_index=True)
+    # Encrypted, and empty until the view has answered.
+    answer = models.TextField(blank=True)
+    expires_at = models.DateTimeField(db_index=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Form submission {self.key}"

@@ -1,6 +1,5 @@
 from typing import Any
 
-from axes.utils import reset as forget_failures
 from django.conf import settings
 from django.contrib.auth import login
 from django.contrib.auth import views as auth_views
@@ -12,7 +11,7 @@ from django.urls import reverse_lazy
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 
-from chatsite.accounts import forms, invitations
+from chatsite.accounts import forms, invitations, password_links
 from chatsite.config import Access
 
 _BACKEND = "django.contrib.auth.backends.ModelBackend"
@@ -25,12 +24,25 @@ class SignIn(auth_views.LoginView):
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         return super().get_context_data(**context, admits_guests=settings.CHATSITE.access != Access.ACCOUNTS)
 
+    def get_redirect_url(self) -> str:
+        """With no `next`, the chat that they came from: its address changes after its links are drawn."""
+        site, referrer = self.request.build_absolute_uri("/"), self.request.headers.get("Referer", "")
+        is_from_chat = referrer.startswith(f"{site}c/")
+        return super().get_redirect_url() or (referrer if is_from_chat else "")
+
 
 class SignOut(auth_views.LogoutView):
     """Only a POST signs out. Opening the address asks first."""
 
     http_method_names = ["get", "head", "post", "options"]
     template_name = "accounts/sign_out.html"
+
+    def post(self, request: HttpRequest, *arguments: Any, **named: Any) -> HttpResponse:
+        response = super().post(request, *arguments, **named)
+        # In local mode the browser stays the visitor, and so keeps its drafts.
+        if settings.CHATSITE.access is not Access.LOCAL:
+            response["Clear-Site-Data"] = '"storage"'
+        return response
 
 
 class ChangePassword(auth_views.PasswordChangeView):
@@ -45,6 +57,7 @@ class ChangePassword(auth_views.PasswordChangeView):
 class Recover(auth_views.PasswordResetConfirmView):
     form_class = forms.RecoveryForm
     template_name = "accounts/recover.html"
+    token_generator = password_links.tokens
     success_url = "/"
     post_reset_login = True
     post_reset_login_backend = _BACKEND
@@ -52,10 +65,6 @@ class Recover(auth_views.PasswordResetConfirmView):
     def get_user(self, uidb64: str) -> User | None:
         user = super().get_user(uidb64)
         return user if user and user.is_active else None
-
-    def form_valid(self, form: Any) -> HttpResponse:
-        forget_failures(username=form.user.get_username())
-        return super().form_valid(form)
 
     def render_to_response(self, context: dict[str, Any], **options: Any) -> HttpResponse:
         return super().render_to_response(context, **options) if self.validlink else _dead_link(self.request)

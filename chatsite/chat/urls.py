@@ -1,6 +1,6 @@
 from django.urls import path
 
-from chatsite.chat.views import changes, costs, exports, history, outlook, pages, turns, usage
+from chatsite.chat.views import changes, costs, exports, history, local_chats, outlook, pages, turns, usage
 
 urlpatterns = [
     path("", pages.chat_page, name="new-chat"),
@@ -17,6 +17,7 @@ urlpatterns = [
     path("chats/", history.chat_list),
     path("chats/export.json", exports.everything, name="export-chats"),
     path("chats/delete/", changes.delete_everything, name="delete-chats"),
+    path("chats/local/", local_chats.take_local_chats, name="local-chats"),
     path("outlook/", outlook.next_message),
     path("usage/", usage.usage_page, name="usage"),
 ]

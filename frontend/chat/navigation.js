@@ -9,7 +9,6 @@ import { closeDrawer, hideSidebar, isDrawerOpen, showSidebar } from "./layout.js
 import { isPopupOpen } from "./popups.js";
 import { showProblem } from "./problem.js";
 import { stop } from "./sending.js";
-import { forgetAll } from "./storage.js";
 import { belongsToIme } from "./textbox.js";
 
 const CHAT_PATH = /^\/(c\/[\da-f-]{36}\/)?$/;
@@ -18,7 +17,10 @@ export function startNavigation() {
   document.addEventListener("click", onClick);
   document.addEventListener("keydown", onKey);
   addEventListener("popstate", () => go(location.href));
-  document.querySelector("#sign-out")?.addEventListener("submit", () => forgetAll());
+  // Chats that came from localhost have arrived, so the address has no more use for its token.
+  const address = new URL(location.href);
+  address.searchParams.delete("handover");
+  history.replaceState(null, "", address);
 }
 
 /** @param {string} url @param {"push"} [entry] */

@@ -5,6 +5,8 @@ const PREFIX = `chatsite:${start.viewer}:`;
 /** Storage can be full or switched off. What is kept here then lasts until the page closes. */
 const unsaved = new Map();
 
+if (start.guest_viewer !== start.viewer) takeOver(`chatsite:${start.guest_viewer}:`);
+
 /** @param {string} name @returns {any} */
 export function recall(name) {
   if (unsaved.has(name)) return unsaved.get(name);
@@ -24,6 +26,27 @@ export function keep(name, value) {
   } catch {
     unsaved.set(name, value);
   }
+}
+
+/** What was kept for the guest comes along into their account. @param {string} prefix */
+function takeOver(prefix) {
+  try {
+    for (const key of Object.keys(localStorage).filter((key) => key.startsWith(prefix))) {
+      const name = key.slice(prefix.length);
+      const value = JSON.parse(localStorage.getItem(key) ?? "null");
+      localStorage.removeItem(key);
+      keep(name, name.startsWith("draft:") ? joinDrafts(recall(name), value) : value);
+    }
+  } catch {
+    // Storage is switched off, so the guest kept nothing.
+  }
+}
+
+/** A sign-in that expired may have left a draft in the same place. @param {any} earlier @param {any} later */
+function joinDrafts(earlier, later) {
+  if (!earlier) return later;
+  const text = [earlier.text, later.text].filter(Boolean).join("\n\n");
+  return { text, files: [...earlier.files, ...later.files] };
 }
 
 /** @param {string} [ending] only the names that end so */

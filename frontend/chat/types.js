@@ -61,5 +61,6 @@
  * @property {string} csrf_token
  * @property {number} message_characters
  * @property {string} viewer
+ * @property {string} guest_viewer who this browser is while nobody is signed in
  */
 export {};

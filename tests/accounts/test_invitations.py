@@ -5,8 +5,10 @@ from datetime import timedelta
 
 import pytest
 from django.contrib.auth.models import Group, Permission, User
+from django.contrib.auth.tokens import default_token_generator
 from django.test import Client
 from django.utils import timezone
+from django.utils.http import urlsafe_base64_encode
 
 from chatsite.accounts import invitations
 from chatsite.accounts.invitations import first_operator_path
@@ -158,6 +160,34 @@ def test_recovery_link_does_not_serve_a_deactivated_user(operator):
     path = link_in(act_on(operator, "make_recovery_links", user))
     User.objects.filter(pk=user.pk).update(is_active=False)
     assert Client().get(path).status_code == 404
+
+
+def test_only_the_newest_recovery_link_works_until_it_is_withdrawn(operator):
+    user, browser = User.objects.create_user("bob"), Client()
+    first = link_in(act_on(operator, "make_recovery_links", user))
+    opened_form = browser.get(first).url
+    second = link_in(act_on(operator, "make_recovery_links", user))
+    assert [Client().get(path).status_code for path in (first, second)] == [404, 302]
+    passwords = {"new_password1": PASSWORD, "new_password2": PASSWORD}
+    assert browser.post(opened_form, passwords).status_code == 404
+    assert Client().get(second.rpartition("-")[0] + "/").status_code == 404
+    act_on(operator, "withdraw_recovery_links", user)
+    assert [Client().get(path).status_code for path in (first, second)] == [404, 404]
+
+
+@pytest.mark.parametrize("action", ["make_recovery_links", "withdraw_recovery_links"])
+def test_recovery_link_of_the_first_release_works_until_it_is_replaced(operator, action):
+    user = User.objects.create_user("bob")
+    user_id = urlsafe_base64_encode(str(user.pk).encode())
+    path = f"/accounts/recover/{user_id}/{default_token_generator.make_token(user)}/"
+    assert Client().get(path, follow=True).status_code == 200
+    act_on(operator, action, user)
+    assert Client().get(path).status_code == 404
+
+
+def test_used_link_tells_whoever_goes_back_to_it_that_they_are_signed_in(operator):
+    path = invite(operator)
+    assert "already signed in as bob" in join(path).client.get(path).text
 
 
 def test_operator_can_lift_a_lock_out(operator):

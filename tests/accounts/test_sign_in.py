@@ -2,6 +2,7 @@
 
 import asyncio
 from datetime import timedelta
+from uuid import uuid4
 
 import pytest
 from axes.models import AccessAttempt
@@ -36,8 +37,9 @@ def change(client, old, new=NEW_PASSWORD):
     )
 
 
-def test_username_is_taken_in_any_letter_case(user):
-    assert attempt(PASSWORD, name=" Ada ") == 302
+@pytest.mark.parametrize("path", [SIGN_IN, "/admin/login/"])
+def test_username_is_taken_in_any_letter_case(user, path):
+    assert attempt(PASSWORD, name=" Ada ", path=path) == 302
 
 
 @pytest.mark.parametrize(("wanted", "reached"), [("/c/1/", "/c/1/"), ("https://other.example.com/", "/")])
@@ -68,6 +70,33 @@ def test_only_a_post_signs_out(client, user):
     assert SESSION_KEY in client.session
     assert client.post("/accounts/sign-out/").url == "/"
     assert SESSION_KEY not in client.session
+
+
+@pytest.mark.parametrize("path", ["/accounts/sign-out/", "/admin/logout/"])
+def test_every_sign_out_clears_drafts_except_in_local_mode(client, user, configure, path):
+    for access, cleared in [(Access.LOCAL, None), (Access.GUESTS, '"storage"')]:
+        configure(access=access)
+        client.force_login(user)
+        assert client.post(path).get("Clear-Site-Data") == cleared
+        assert SESSION_KEY not in client.session
+
+
+@pytest.mark.parametrize(
+    ("referrer", "is_followed"),
+    [("http://testserver/c/1/", True), ("http://testserver.example.com/c/1/", False), ("", False)],
+)
+def test_sign_in_returns_to_the_chat_that_linked_to_it(client, db, referrer, is_followed):
+    assert client.get(SIGN_IN, headers={"Referer": referrer}).context["next"] == referrer * is_followed
+
+
+def test_signed_out_owner_of_a_chat_is_offered_a_sign_in(client, user, configure):
+    path = f"/c/{uuid4()}/"
+    link = f'href="{SIGN_IN}?next={path}"'
+    assert link not in client.get(path).text
+    configure(access=Access.GUESTS)
+    assert link in client.get(path).text
+    client.force_login(user)
+    assert link not in client.get(path).text
 
 
 @pytest.mark.parametrize("weak", ["short one", "password123", "83920174659201"])
