@@ -71,7 +71,7 @@ class UserForm(UserChangeForm):  # type: ignore[type-arg]
         return super().clean()
 
 
-class UserPasswordForm(AdminPasswordChangeForm):
+class UserPasswordForm(AdminPasswordChangeForm):  # type: ignore[type-arg]
     def clean(self) -> Any:
         cleaned = super().clean()
         if not self.cleaned_data["set_usable_password"] and invitations.are_the_last_operators([self.user]):
@@ -110,8 +110,8 @@ class UserAdmin(auth_admin.UserAdmin):  # type: ignore[type-arg]
     def delete_view(self, request: HttpRequest, *arguments: Any, **named: Any) -> Any:
         return self._keeping_an_operator(super().delete_view, request, *arguments, **named)
 
-    def response_action(self, request: HttpRequest, queryset: QuerySet[User]) -> Any:
-        return self._keeping_an_operator(super().response_action, request, queryset)
+    def response_action(self, request: HttpRequest, *arguments: Any, **named: Any) -> Any:
+        return self._keeping_an_operator(super().response_action, request, *arguments, **named)
 
     def _keeping_an_operator(self, view: Any, request: HttpRequest, *arguments: Any, **named: Any) -> Any:
         try:

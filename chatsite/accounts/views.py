@@ -24,11 +24,11 @@ class SignIn(auth_views.LoginView):
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         return super().get_context_data(**context, admits_guests=settings.CHATSITE.access != Access.ACCOUNTS)
 
-    def get_redirect_url(self) -> str:
+    def get_redirect_url(self, *arguments: Any) -> str:
         """With no `next`, the chat that they came from: its address changes after its links are drawn."""
         site, referrer = self.request.build_absolute_uri("/"), self.request.headers.get("Referer", "")
         is_from_chat = referrer.startswith(f"{site}c/")
-        return super().get_redirect_url() or (referrer if is_from_chat else "")
+        return super().get_redirect_url(*arguments) or (referrer if is_from_chat else "")
 
 
 class SignOut(auth_views.LogoutView):

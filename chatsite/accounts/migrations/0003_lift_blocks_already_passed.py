@@ -1,7 +1,8 @@
+from django.apps.registry import Apps
 from django.db import migrations
 
 
-def lift(apps, schema_editor):
+def lift(apps: Apps, schema_editor: object) -> None:
     """A blocked guest with no sessions gave both to an account, and nothing says which.
 
     The account stays blocked. Left on the guest, the block would return at the browser's next sign-in.

@@ -28,10 +28,10 @@ def take_local_chats(request: HttpRequest, caller: Caller) -> HttpResponse:
     if not _may_take(request):
         raise PermissionDenied
     browsers = Visitor.objects.filter(pk__in=_left_behind().values("visitor"))
-    if request.method != "POST":
+    chosen = [each for each in browsers if str(each.pk) in request.POST.getlist("browser")]
+    if not chosen:
         listed = browsers.annotate(count=Count("chats"), latest=Max("chats__updated_at")).order_by("-latest")
         return render(request, "chat/local_chats.html", {"browsers": listed})
-    chosen = [each for each in browsers if str(each.pk) in request.POST.getlist("browser")]
     with transaction.atomic():
         for browser in chosen:
             hand_over(browser, caller.visitor())

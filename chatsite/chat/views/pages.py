@@ -39,7 +39,7 @@ def chat_page(request: HttpRequest, caller: Caller, chat_id: UUID | None = None)
         "guest_viewer": _viewer(guest_key(request.COOKIES[COOKIE_NAME])),
     }
     lengths = {"title": TITLE_LENGTH, "query": QUERY_CHARACTERS, "system": limits.SYSTEM_PROMPT_CHARACTERS}
-    context = {"start": start, "chat": chat, "lengths": lengths}
+    context: Json = {"start": start, "chat": chat, "lengths": lengths}
     context["offers_local_chats"] = has_local_chats_to_take(request)
     return render(request, "chat/page.html", context | storage_context(caller))
 
