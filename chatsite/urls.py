@@ -9,7 +9,7 @@ urlpatterns = [
     path("accounts/", include("chatsite.accounts.urls")),
     # The admin's own form would let the old password be guessed without limit.
     path("admin/password_change/", RedirectView.as_view(pattern_name="accounts:password")),
-    path("admin/logout/", SignOut.as_view()),
+    path("admin/logout/", SignOut.as_view(http_method_names=["post"])),
     path("admin/", admin.site.urls),
 ]
 

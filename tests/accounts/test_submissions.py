@@ -6,8 +6,10 @@ from copy import deepcopy
 from datetime import timedelta
 
 import pytest
+from asgiref.sync import sync_to_async
 from axes.models import AccessAttempt
 from django.contrib.auth.models import Group, User
+from django.db import connections
 from django.db.models import F
 from django.http import HttpResponseRedirect
 from django.test import Client
@@ -158,3 +160,4 @@ async def test_first_click_outlives_its_connection_and_the_second_waits_for_it(t
     assert (await second).headers["Location"] == "/done/"
     await asyncio.wait([first])
     assert (len(calls), first.cancelled()) == (1, True)
+    await sync_to_async(connections.close_all)()
