@@ -1,5 +1,6 @@
 /** The visitor's side of a turn. */
 
+import { showPlainText } from "../markdown/index.js";
 import { fileChip, splitWriting } from "./attachments.js";
 import { find, part } from "./dom.js";
 import { belongsToIme, Textbox } from "./textbox.js";
@@ -13,11 +14,11 @@ export function showQuestion(element, prompt) {
   const { text, files } = splitWriting(prompt);
   const opening = text.slice(0, FOLD_AT.characters).split("\n", FOLD_AT.lines).join("\n");
   const isFolded = opening.length < text.length;
-  find(".prompt", element).textContent = isFolded ? `${opening.trimEnd()}…` : text;
+  showPlainText(find(".prompt", element), isFolded ? `${opening.trimEnd()}…` : text);
   find(".bubble", element).hidden = !text;
   find(".unfold", element).hidden = !isFolded;
   find(".unfold", element).onclick = () => {
-    find(".prompt", element).textContent = text;
+    showPlainText(find(".prompt", element), text);
     find(".unfold", element).hidden = true;
   };
   find(".files", element).replaceChildren(...files.map((file) => {

@@ -38,10 +38,11 @@ const blocks = new WeakMap();
  * @param {Track} track
  */
 export function codeBlock(code, info, open, track) {
-  const language = info.trim().split(/[\s:{,]/, 1)[0].slice(0, 30);
-  const node = element("div", { class: "code-block", dir: "ltr", "data-language": language });
+  const caption = info.trim();
+  const language = caption.split(/[\s:{,]/, 1)[0];
+  const node = element("div", { class: "code-block", dir: "ltr", "data-caption": caption });
   node.fill = (dom, isNew) => {
-    if (isNew) blocks.set(dom, new CodeBlock(dom, language, track));
+    if (isNew) blocks.set(dom, new CodeBlock(dom, caption, language, track));
     blocks.get(dom)?.show(code.endsWith("\n") ? code.slice(0, -1) : code, open);
   };
   return node;
@@ -60,11 +61,11 @@ class CodeBlock {
   #changed = false;
   #drewColours = false;
 
-  /** @param {HTMLElement} dom @param {string} language @param {Track} track */
-  constructor(dom, language, track) {
+  /** @param {HTMLElement} dom @param {string} caption @param {string} language @param {Track} track */
+  constructor(dom, caption, language, track) {
     this.#language = language;
     this.#track = track;
-    const head = create(element("div", { class: "code-head" }, [element("span", {}, [text(language)])]));
+    const head = create(element("div", { class: "code-head" }, [element("span", {}, [text(caption)])]));
     head.appendChild(copyButton(() => this.#code));
     const pre = create(element("pre", { tabindex: "0", translate: "no" }));
     pre.appendChild(this.#container);

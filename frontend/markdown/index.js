@@ -1,6 +1,7 @@
 import { nextFrame } from "./schedule.js";
 import { View } from "./view.js";
 
+export { showPlainText } from "./direction.js";
 export { setLabels } from "./labels.js";
 
 const MIN_PAUSE_MS = 30;

@@ -4,11 +4,11 @@
  * The parser never sees more than one window of text, which bounds the work of a paint. A block that fills
  * a window is cut, at a place that depends on its text alone: how the text arrived makes no difference.
  */
-import { parseBlocks } from "./parser.js";
+import { parseBlocks, parseDefinitions } from "./parser.js";
 import { withoutHalfLine } from "./unfinished.js";
 
 /** @import { Token } from "markdown-it" */
-/** @import { References } from "./parser.js" */
+/** @import { References } from "./references.js" */
 
 const WINDOW_CHARACTERS = 16_000;
 /** Each of these can become an element, so text that is dense with them gets a shorter window. */
@@ -40,11 +40,11 @@ export class Splitter {
   next(final) {
     const window = firstWindow(this.#text);
     const more = window.length < this.#text.length;
-    const tokens = this.#parse(more || final ? window : withoutHalfLine(window));
+    const { tokens, undecidedLine } = this.#parse(more || final ? window : withoutHalfLine(window));
     if (final && !more) return { settled: this.#settle(tokens, window.length), open: [], more };
 
     const lines = lineStarts(window);
-    const boundary = lastFinalBoundary(tokens, lines.length - 1);
+    const boundary = lastFinalBoundary(tokens, lines.length - 1, undecidedLine);
     if (boundary > 0) {
       const settled = this.#settle(tokens.slice(0, boundary), lines[firstLine(tokens[boundary])]);
       return { settled, open: tokens.slice(boundary), more };
@@ -54,12 +54,12 @@ export class Splitter {
 
   /** @param {string} source */
   #parse(source) {
-    const tokens = parseBlocks(source);
+    const { tokens, undecidedLine } = parseBlocks(source);
     if (tokens.length && this.#reopening !== null) {
       if (tokens[0].type === "fence") tokens[0].content = this.#carriedCode + tokens[0].content;
       else tokens[0].attrSet("class", "continued");
     }
-    return tokens;
+    return { tokens, undecidedLine };
   }
 
   /** @param {Token[]} tokens @param {number} end @param {string | null} [reopening] */
@@ -67,9 +67,9 @@ export class Splitter {
     this.#text = (reopening ?? "") + this.#text.slice(end);
     this.#reopening = reopening;
     this.#carriedCode = "";
-    for (const { type, meta } of tokens) {
-      if (type !== "reference_definition" || !meta || String(meta.label) in this.references) continue;
-      this.references[String(meta.label)] = /** @type {References[string]} */ (meta.target);
+    for (const [label, target] of parseDefinitions(tokens)) {
+      if (label in this.references) continue;
+      this.references[label] = target;
       this.referenceCount++;
     }
     return tokens;
@@ -80,7 +80,7 @@ export class Splitter {
     const skipped = this.#reopening?.length ?? 0;
     const part = lastOutermostPart(tokens.filter((token) => lines[firstLine(token)] > skipped));
     const end = part ? lines[firstLine(part)] : lastBreak(window);
-    const head = this.#parse(window.slice(0, end));
+    const head = this.#parse(window.slice(0, end)).tokens;
     if (part?.level === 0) return this.#settle(head, end);
 
     const markup = reopeningMarkup(window, lines, head, part);
@@ -115,16 +115,14 @@ function lineStarts(text) {
 
 /**
  * A block is known to start once two of its lines are complete, as the second can make the first a table's
- * head. Text just below a link definition can yet become its title.
+ * head.
  * @param {Token[]} tokens
  * @param {number} completeLines
+ * @param {number} undecidedLine
  */
-function lastFinalBoundary(tokens, completeLines) {
-  return tokens.findLastIndex((token, index) => {
-    if (token.level > 0 || !token.map || firstLine(token) + 2 > completeLines) return false;
-    const previous = tokens[index - 1];
-    return previous?.type !== "reference_definition" || previous.map?.[1] !== firstLine(token);
-  });
+function lastFinalBoundary(tokens, completeLines, undecidedLine) {
+  const lastLine = Math.min(completeLines - 2, undecidedLine);
+  return tokens.findLastIndex((token) => token.level === 0 && token.map && firstLine(token) <= lastLine);
 }
 
 /** The best token to cut before: a block, an item or a row. @param {Token[]} tokens */

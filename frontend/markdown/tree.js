@@ -1,7 +1,9 @@
 /** Turns markdown-it's tokens into the tree that `patch` shows. */
 import { codeBlock } from "./code.js";
+import { setDirection } from "./direction.js";
 import { labels } from "./labels.js";
 import { formula } from "./math.js";
+import { formulaAt } from "./math-syntax.js";
 import { parseInline } from "./parser.js";
 import { element, text } from "./patch.js";
 import { withMarkupClosed } from "./unfinished.js";
@@ -10,7 +12,7 @@ import { withMarkupClosed } from "./unfinished.js";
 /** @import { VNode } from "./patch.js" */
 /**
  * @typedef {object} Context
- * @property {import("./parser.js").References} references
+ * @property {import("./references.js").References} references
  * @property {number[]} headings the levels of the enclosing headings; updated as more are met
  * @property {boolean} unfinished the last block is still being written
  * @property {import("./view.js").Track} track
@@ -18,6 +20,8 @@ import { withMarkupClosed } from "./unfinished.js";
 
 const MAX_INLINE_DEPTH = 8;
 const SENTENCE_LENGTH = 30;
+/** A longer number would be cut off in a list's margin. */
+const MARGIN_DIGITS = 3;
 const TASK_BOX = /^\[([ xX])\] /;
 
 /** @param {Token[]} tokens @param {Context} context */
@@ -29,6 +33,7 @@ export function buildTree(tokens, context) {
     const parent = path[path.length - 1];
     if (token.nesting > 0) {
       const node = container(token, tokens[index + 1], context);
+      if (node.tag === "li" && token.info) keepNumber(node, token.info, parent);
       parent.children.push(node.tag === "table" ? scrollable(node) : node);
       path.push(node);
     } else if (token.nesting < 0) path.pop();
@@ -41,9 +46,13 @@ export function buildTree(tokens, context) {
     } else if (token.type === "hr") parent.children.push(element("hr"));
     else if (token.type === "fence" || token.type === "code_block") {
       const open = token === growing && token.meta?.open !== false;
-      parent.children.push(codeBlock(token.content, token.info, open, context.track));
+      const isFormula = !open && /^\s*math\s*$/i.test(token.info) && token.content.trim();
+      parent.children.push(
+        isFormula ? fencedFormula(token, context) : codeBlock(token.content, token.info, open, context.track),
+      );
     }
   });
+  root.children.forEach(setDirection);
   return root.children;
 }
 
@@ -51,10 +60,7 @@ export function buildTree(tokens, context) {
 function container(token, next, context) {
   // Only outermost blocks: `dir="auto"` ignores the text of children that have a `dir` of their own.
   const node = element(token.tag, token.level === 0 ? { dir: "auto" } : {});
-  for (const [name, value] of token.attrs ?? []) {
-    if (name === "style") node.attributes.class = String(value).replace("text-align:", "align-");
-    else node.attributes[name] = String(value);
-  }
+  for (const [name, value] of token.attrs ?? []) node.attributes[name] = String(value);
   // On a phone the table should scroll, not squeeze a sentence to a word a line.
   if (token.type === "td_open" && next.content.length > SENTENCE_LENGTH) node.attributes["data-long"] = "";
   // A screen reader would announce an empty heading, or an empty header for each of its cells.
@@ -75,6 +81,26 @@ function outlineTag(level, enclosing) {
   while (enclosing.length && enclosing[enclosing.length - 1] >= level) enclosing.pop();
   enclosing.push(level);
   return `h${Math.min(enclosing.length + 1, 6)}`;
+}
+
+/**
+ * An item shows the number that was written, unless the list so far repeats one number, as in `1. 1. 1.`
+ * @param {VNode} item
+ * @param {string} number
+ * @param {VNode} list
+ */
+function keepNumber(item, number, list) {
+  const repeats = Number(number) === Number(list.attributes.start ?? 1);
+  if (!repeats || list.children.at(-1)?.attributes.value) item.attributes.value = number;
+  if (number.length > MARGIN_DIGITS) item.attributes["data-long-number"] = "";
+}
+
+/** @param {Token} fence @param {Context} context */
+function fencedFormula(fence, context) {
+  const content = fence.content.trim();
+  const delimited = formulaAt(content, 0);
+  const tex = delimited?.end === content.length ? delimited.tex : content;
+  return element("p", {}, [formula(tex, tex === content ? `$$\n${tex}\n$$` : content, true, context.track)]);
 }
 
 /** @param {VNode} table */

@@ -1,4 +1,6 @@
 import katex from "katex";
+import "katex/contrib/mhchem";
+import { copyWithFormulas } from "./copy-formulas.js";
 
 const MAX_LENGTH = 4_000;
 const MAX_PARTS = 6_000;
@@ -8,20 +10,36 @@ const MAX_DEPTH = 130;
 const UNBOUNDED =
   /\\(?:[egx]?def|(?:future)?let|(?:re)?newcommand|providecommand)(?![a-z])|align(?:ed)?at\*?\}(?!\s*\{\d\d?\})/;
 
+/** LaTeX that KaTeX lacks, and the nearest that it has. */
+const MACROS = { "\\label": "\\@firstoftwo{}{#1}", "\\eqref": "\\text{(#1)}", "\\mbox": "\\text{#1}" };
+/** @type {Record<string, string>} */
+const ENVIRONMENTS = {
+  multline: "gathered",
+  displaymath: "gathered",
+  flalign: "aligned",
+  eqnarray: "darray",
+};
+/** KaTeX refuses these within a line. */
+const DISPLAY_ONLY = /\\tag\b|\\begin\{(?:equation|align|alignat|gather|split|CD)\*?\}/;
+
 /** @typedef {{attributes?: {style?: string}, children?: Part[], toNode(): HTMLElement}} Part */
 
 /** `katex.render` without its last step. @type {(tex: string, options: object) => Part} */
 const buildParts = /** @type {any} */ (katex).__renderToDomTree;
 
+document.addEventListener("copy", copyWithFormulas);
+
 /**
  * @param {HTMLElement} span keeps its content if the formula is refused
  * @param {string} tex
- * @param {boolean} displayMode
+ * @param {boolean} display
  */
-export function typeset(span, tex, displayMode) {
+export function typeset(span, tex, display) {
   if (tex.length > MAX_LENGTH || UNBOUNDED.test(tex)) return;
   try {
-    const root = buildParts(tex, { displayMode, maxSize: 20, strict: "ignore" });
+    const displayMode = display || DISPLAY_ONLY.test(tex);
+    const options = { displayMode, maxSize: 20, strict: "ignore", macros: { ...MACROS } };
+    const root = buildParts(withKnownEnvironments(withPercentSigns(tex)), options);
     const parts = listParts(root);
     if (parts.length > MAX_PARTS) return;
     parts.forEach(avoidStyleAttribute);
@@ -29,6 +47,20 @@ export function typeset(span, tex, displayMode) {
   } catch {
     // Invalid or too deeply nested: the source says more than an error message would.
   }
+}
+
+/** `%` hides the rest of a line as a comment. After a number, or in a single line, it means percent. @param {string} tex */
+function withPercentSigns(tex) {
+  return tex.replace(tex.includes("\n") ? /(?<=\d)%/g : /(?<!\\)%/g, "\\%");
+}
+
+/** @param {string} tex */
+function withKnownEnvironments(tex) {
+  return tex.replace(/\\(begin|end)\{(\w+)\*?\}/g, (written, command, name) => {
+    if (!Object.hasOwn(ENVIRONMENTS, name)) return written;
+    const columns = command === "begin" && name === "eqnarray" ? "{rcl}" : "";
+    return `\\${command}{${ENVIRONMENTS[name]}}${columns}`;
+  });
 }
 
 /** @param {Part} part @param {Part[]} [found] */

@@ -2,10 +2,10 @@
 
 const LOOK_BACK = 600;
 /** A last line that is only markup so far. `-` below a paragraph would make that a heading for a moment. */
-const HALF_LINE = /\n[ >]*(?:[-=*+#`~]+ ?|`{3,}[\w+#-]+|\d+[.)] ?)$/;
+const HALF_LINE = /(^|\n)[ >]*(?:[-=*+#`~]+ ?|`{3,}[\w+#-]+|\d+[.)] ?)$/;
 /** A table's head is a paragraph until the line below it is complete. */
 const HALF_TABLE = /(?:^|\n)\|.*(?:\n[-|: ]*)?$/;
-const HALF_LINK = /!?\[([^[\]\n]*)\]\([^)\s]*$/;
+const HALF_LINK = /(?<![\w\]])!?\[([^[\]\n]*)\]\([^)\s]*$/;
 
 /** @param {string} text @param {RegExp} ending @param {string} replacement */
 function replaceEnding(text, ending, replacement) {
@@ -14,7 +14,7 @@ function replaceEnding(text, ending, replacement) {
 
 /** @param {string} source */
 export function withoutHalfLine(source) {
-  return replaceEnding(source.replace(/[\ud800-\udbff]$/, ""), HALF_LINE, "\n");
+  return replaceEnding(source.replace(/[\ud800-\udbff]$/, ""), HALF_LINE, "$1");
 }
 
 /** Close an open code span or bold run, and hide a half-written address. @param {string} inline */
@@ -26,7 +26,8 @@ export function withMarkupClosed(inline) {
   const runs = parts.filter((_, index) => index % 2 === 0).join("`").split("**");
   if (runs.length % 2) return closed;
   const [before, inside] = runs.slice(-2);
-  if (/\w/.test(before.slice(-1)) || /^\s/.test(inside)) return closed;
+  // A power, a file pattern or Python's `**kwargs` is not the start of bold text.
+  if (/[\w/)\]("']/.test(before.slice(-1)) || /^(?:[\s/]|kwargs)/.test(inside)) return closed;
   const bare = closed.replace(/\*{1,3}$/, "").trimEnd();
   return inside ? `${bare}**` : bare;
 }
