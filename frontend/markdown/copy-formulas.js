@@ -14,6 +14,9 @@ export function copyWithFormulas(event) {
   const [first, last] = [formulas[0], formulas[formulas.length - 1]];
   if (first.contains(whole.startContainer)) whole.setStartBefore(first);
   if (last.contains(whole.endContainer)) whole.setEndAfter(last);
+  // A reply that shrank, even for an instant, would move the scroll position.
+  const replies = new Set(formulas.map((math) => /** @type {HTMLElement} */ (math.closest(".prose"))));
+  for (const reply of replies) reply.style.height = getComputedStyle(reply).height;
   // Only the browser knows where the lines and cells of a selection break, so it reads the swapped page.
   const typeset = formulas.map((math) => [...math.childNodes]);
   for (const math of formulas) math.replaceChildren(math.getAttribute("data-source") ?? "");
@@ -21,6 +24,7 @@ export function copyWithFormulas(event) {
   event.clipboardData.setData("text/plain", selection.toString());
   event.clipboardData.setData("text/html", asHtml(whole));
   formulas.forEach((math, index) => math.replaceChildren(...typeset[index]));
+  for (const reply of replies) reply.style.height = "";
   event.preventDefault();
 }
 

@@ -19,6 +19,7 @@ const SPECIAL_NAME = new RegExp(
   loader|cached|version|author|license|future|builtins?|import|debug|annotations|(?:kw)?defaults|code|globals|
   closure|func|self|wrapped|bases|mro|metaclass|weakref|cause|context|traceback|notes|members|args|origin|array|
   table|abstract(?:methods)?|pycache|pypackages|proto|tests?|mocks|snapshots|fixtures|generated|
+  dunder|magic|method|signature|objclass|typename|std(?:in|out|err)|
   attribute|asm|volatile|inline|restrict|typeof|extension|global|device|host|shared|constant)$`.replace(
     /\s/g,
     "",
@@ -47,9 +48,9 @@ export function carefulEmphasis(parser) {
   };
 }
 
-/** `COUNT(*)`, `"*"`, `(_, _)`, `x^*`. @param {string} before @param {string} after */
+/** `COUNT(*)`, `"*"`, `(_, _)`, `|a|*|b|`, `x^*`. @param {string} before @param {string} after */
 function isQuoted(before, after) {
-  return /^(?:[([{（][)\]}）,]|""|''|“”|‘’)$|^\^/.test(before.slice(-1) + after.slice(0, 1));
+  return /^(?:[([{（][)\]}）,]|""|''|--|\|\||“”|‘’)$|^\^/.test(before.slice(-1) + after.slice(0, 1));
 }
 
 /** Also a blank to fill in, or a subscript. @param {string} before @param {string} marks @param {string} after */
@@ -67,8 +68,8 @@ function isPartOfName(before, marks, after) {
 
 /** @param {string} before @param {string} after */
 function starOpens(before, after) {
-  // `*.py`, `*/5`, `*_test.go`, `*args`
-  if (/^(?:\.(?!\.)|[/,;)]|_(?![^*]*_\*)|args\b(?!\*))/.test(after)) return false;
+  // `*.py`, `*/5`, `*~`, `*_test.go`, `*args`
+  if (/^(?:\.(?!\.)|[/,;)]|~(?!~)|_(?![^*]*_\*)|args\b(?!\*))/.test(after)) return false;
   // `体积=长*宽*高`
   if (/[=＝≈] ?[\p{L}\d*]+$/u.test(before)) return false;
   if (STARTS_UNSPACED_WORD.test(after)) return true;
@@ -85,14 +86,21 @@ function starsOpen(before, marks, after) {
   if (!ENDS_OPERAND.test(before) || !STARTS_OPERAND.test(after)) return true;
   // `x**2` is a power, but letters within a word can be bold, and one style can follow another.
   if (marks.length > 2 && /(?:^|\s)\*+[^*\s][^*]*$/.test(before)) return true;
-  return after.match(/^(?:\p{L}+|\p{Lu}\p{Ll}[^*]*[^*\s])(\*+)/u)?.[1] === marks;
+  return /^\p{L}+(\*+)/u.exec(after)?.[1] === marks ||
+    (/^\p{L}{2}/u.test(after) && closesLater(marks, after));
 }
 
 /** @param {string} before @param {string} marks @param {string} after */
 function starsClose(before, marks, after) {
   if (before.endsWith("/") && (marks === "*" || after[0] === "/") && !/^\/\*\*\w/.test(after)) return false;
+  if (marks === "*" && / (?:char|int|void|float|double)$/.test(before)) return false; // A pointer in C.
   if (!ENDS_OPERAND.test(before) || !STARTS_OPERAND.test(after)) return true;
   if (marks === "*" ? /^(?:\d|\.[a-z])/.test(after) : /\d$/.test(before) && /^\d/.test(after)) return false;
-  // Between operands, as in `*use a*b here*`, they leave the closing to later stars that can do nothing else.
-  return after.match(/^[^*]*[^*\s(/.](\*+)(?![\p{L}\d(])/u)?.[1] !== marks;
+  // Between operands, as in `*use a*b here*`, they leave the closing to later stars.
+  return !closesLater(marks, after);
+}
+
+/** Whether the next stars are the same, and can only end emphasis. @param {string} marks @param {string} after */
+function closesLater(marks, after) {
+  return /^[^*]*[^*\s(/.](\*+)(?![*\p{L}\d(])/u.exec(after)?.[1] === marks;
 }

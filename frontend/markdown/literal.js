@@ -35,6 +35,7 @@ function bracketAt(text, position) {
 function backslashesAt(text, position) {
   const after = text.slice(position, position + CONTEXT);
   if (/^\\\\ *(?:\n|$|\\hline)/.test(after)) return "\\\\"; // The end of a row in TeX.
+  if (/^\\[[(][^\\]*\\[A-Za-z]/.test(after)) return after.slice(0, 2); // A formula that was never closed.
   if (after[1] === "$") return "";
   // A word stops at `$` and at a backtick, as a formula or code beside it says nothing about it.
   const start = text.slice(Math.max(0, position - CONTEXT), position).split(/[^!-#%-_a-~]/).at(-1);

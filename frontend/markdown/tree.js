@@ -61,6 +61,8 @@ function container(token, next, context) {
   // Only outermost blocks: `dir="auto"` ignores the text of children that have a `dir` of their own.
   const node = element(token.tag, token.level === 0 ? { dir: "auto" } : {});
   for (const [name, value] of token.attrs ?? []) node.attributes[name] = String(value);
+  // `+` and `-` may be the signs of a sum, or of pros and cons.
+  if (token.type === "bullet_list_open" && token.markup === "+") node.attributes["data-plus"] = "";
   // On a phone the table should scroll, not squeeze a sentence to a word a line.
   if (token.type === "td_open" && next.content.length > SENTENCE_LENGTH) node.attributes["data-long"] = "";
   // A screen reader would announce an empty heading, or an empty header for each of its cells.

@@ -21,7 +21,8 @@ def show(page, text):
 
 
 def assert_shown(page, read, cases):
-    assert {text: read(show(page, text)) for text in cases} == cases
+    assert {text: read(render(page, text)) for text in cases} == cases
+    assert_streams_like_whole(page, list("\n\n".join(cases)))
 
 
 def assert_unchanged(page, lines):
@@ -87,6 +88,7 @@ def test_names_patterns_and_arithmetic_keep_their_signs(page):
         "Fill in (____) and (____), a_{i}_{j} + b_{i}_{j}",
         r"C:\Users\_me\.ssh\*.pub, \\server\share and \d+\.\d+ or example\.com",
         "handlers[name]() and https://xn--80ak6aa92e.com/%41",
+        "img-*-*.png, |a|*|b|*|c|, rm *~ a*, int *p; char* q", r"Cut off at \( \frac{1",
         "42.", "*", ">= 5", ">50% agree", ">>> print(1)",
     ])  # fmt: skip
     assert texts(show(page, "- > 5 years\n- < 5 years"), "li") == ["> 5 years", "< 5 years"]
@@ -104,7 +106,7 @@ def test_real_emphasis_still_works(page):
         "**H**yper**T**ext, un**believ**able": "<s>H</s>yper<s>T</s>ext, un<s>believ</s>able",
         "the *n*th, **10**x, **50%**(net)": "the <e>n</e>th, <s>10</s>x, <s>50%</s>(net)",
         "**a**/**b**, *c*/*d*, _e_/_f_": "<s>a</s>/<s>b</s>, <e>c</e>/<e>d</e>, <e>e</e>/<e>f</e>",
-        "and/**or** **$5**/**$6**": "and/<s>or</s> <s>$5</s>/<s>$6</s>",
+        "and/**or** **$5**/**$6** (a)**be it**": "and/<s>or</s> <s>$5</s>/<s>$6</s> (a)<s>be it</s>",
         "**src/**, **.env**, **/etc/hosts**": "<s>src/</s>, <s>.env</s>, <s>/etc/hosts</s>",
         "**__init__.py** **use *.py** **2*3*4**": "<s>__init__.py</s> <s>use *.py</s> <s>2*3*4</s>",
         "*use a*b here*, **x**2 + y** and *2*3*": "<e>use a*b here</e>, <s>x**2 + y</s> and <e>2*3</e>",
@@ -113,9 +115,11 @@ def test_real_emphasis_still_works(page):
     })  # fmt: skip
 
 
-def test_a_list_keeps_its_numbers(page):
+def test_a_list_keeps_its_numbers_and_signs(page):
     assert attributes(show(page, "3. a\n2. b\n1. c\n3. d"), "li", "value") == [None, "2", "1", "3"]
     assert attributes(show(page, "1. a\n1. b"), "li", "value") == [None, None]
+    lists = show(page, "+ fast\n- dear").locator("ul")
+    assert lists.evaluate_all("all => all.map(list => getComputedStyle(list).listStyleType[1])") == ["+", "−"]
 
 
 def test_formulas_are_set_however_they_are_marked(page):
@@ -174,6 +178,11 @@ def test_copying_gives_formulas_as_tex(page):
     up_to_next = "getSelection().setBaseAndExtent(reply, 0, part('.math-display .katex-html'), 0)"
     assert copied(up_to_next) == "Take $\\frac{1}{2}$ of it."
     assert reply.inner_html() == before
+
+    render(page, "$$\\frac{\\frac12}{\\frac34}$$\n\n" * 30)
+    bottom = page.evaluate("scrollTo(0, 1e6), scrollY")
+    assert copied("getSelection().selectAllChildren(reply)").count("\\frac34") == 30
+    assert page.evaluate("scrollY") == bottom > 0
 
 
 def test_direction_follows_the_words_and_not_the_first_letter(page):
