@@ -5,6 +5,7 @@ import { whenFrameAllows } from "./schedule.js";
 
 /** An inline formula this long may be wider than a phone, so it gets its own scrollbar. */
 const WIDE_FORMULA = 60;
+const CHEMISTRY = /\\(?:ce|pu)\b/;
 
 /** @type {Promise<typeof import("./typeset.js") | null> | null} */
 let loading = null;
@@ -33,6 +34,8 @@ export function formula(tex, source, display, track) {
 /** @param {HTMLElement} span @param {string} tex @param {boolean} display */
 async function typesetSoon(span, tex, display) {
   const katex = await (loading ??= load());
+  // Offline, the formula stays as its source.
+  if (katex && CHEMISTRY.test(tex)) await import("katex/contrib/mhchem").catch(() => {});
   if (katex) await whenFrameAllows(() => katex.typeset(span, tex, display));
 }
 

@@ -1,5 +1,4 @@
 import katex from "katex";
-import "katex/contrib/mhchem";
 import { copyWithFormulas } from "./copy-formulas.js";
 
 const MAX_LENGTH = 4_000;

@@ -117,7 +117,8 @@ def test_a_file_that_cannot_be_sent_is_refused_with_the_cause(chat):
 
 
 def test_a_long_message_is_folded(chat):
-    chat.ask("/count 3 " + "word " * 500 + "the end")
+    chat.ask("/count 3 " + "واژه " * 500 + "the end")
+    expect(chat.prompts).to_have_css("direction", "rtl")
     expect(chat.prompts).not_to_contain_text("the end")
     chat.button("Show all").click()
     expect(chat.prompts).to_contain_text("the end")

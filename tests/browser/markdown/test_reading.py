@@ -144,6 +144,9 @@ def test_libraries_load_compressed_and_only_when_needed(page):
     render(page, "$x$\n\n```js\nlet x\n```")
     assert "typeset" in fetched(page)
     assert len(page.workers) == 1
+    assert "mhchem" not in fetched(page)
+    render(page, "\\ce{H2O}")
+    assert "mhchem" in fetched(page)
 
 
 def test_text_stays_readable_when_the_libraries_cannot_load(page):
