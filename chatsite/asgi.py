@@ -1,26 +1,19 @@
-"""The ASGI application. `serve` runs it together with the jobs that it relies on."""
+"""For `daphne chatsite.asgi:application`: the application, and with it all that `serve` would start."""
 
-from typing import Any
+import sys
 
-from django.core.asgi import get_asgi_application
+import django
 
-from chatsite.accounts.gate import Gate, Refused, Scope, refuse
-from chatsite.accounts.password_queue import PasswordQueue
-from chatsite.live.consumer import ChatConsumer
+from chatsite.config import SettingError
+from chatsite.server import process
 
-_SOCKET_PATH = "/ws/chat/"
+process.configure()
+try:
+    django.setup()
+except SettingError as error:
+    sys.exit(f"chatsite: {error}")
 
-_pages = PasswordQueue(get_asgi_application())
-_socket: Any = ChatConsumer.as_asgi()
+from chatsite.routing import application as application  # noqa: E402
+from chatsite.server import lifecycle  # noqa: E402
 
-
-async def _route(scope: Scope, receive: Any, send: Any) -> None:
-    if scope["type"] == "http":
-        await _pages(scope, receive, send)
-    elif scope["path"] == _SOCKET_PATH:
-        await _socket(scope, receive, send)
-    else:
-        await refuse(scope, send, Refused(404, f"The only socket is at {_SOCKET_PATH}."))
-
-
-application = Gate(_route)
+lifecycle.start_under_stock_daphne()

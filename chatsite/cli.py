@@ -1,6 +1,5 @@
 """The `chatsite` command, which is also manage.py."""
 
-import os
 import re
 import sys
 
@@ -12,11 +11,9 @@ from chatsite.server import process
 
 
 def main() -> None:
-    os.environ["DJANGO_SETTINGS_MODULE"] = "chatsite.settings"
-    # The database and its backups hold chats, and may be in a folder that others can read.
-    os.umask(0o077)
+    process.configure()
     if sys.argv[1:2] == ["serve"]:
-        process.prepare()
+        process.prepare_to_serve()
     try:
         execute_from_command_line()
     except SettingError as error:

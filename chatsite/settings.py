@@ -36,13 +36,14 @@ INSTALLED_APPS = [
     "django.contrib.humanize",
     "django.contrib.messages",
     "django.contrib.sessions",
+    # Before staticfiles, whose `runserver` would otherwise replace ours.
+    "chatsite.server",
     "django.contrib.staticfiles",
     "axes",
     "chatsite.accounts",
     "chatsite.catalog",
     "chatsite.ledger",
     "chatsite.chat",
-    "chatsite.server",
 ]
 
 MIDDLEWARE = [

@@ -1,4 +1,4 @@
-"""What every socket handshake and HTTP request passes first, bar the probes that `serve` answers itself."""
+"""What every socket handshake and HTTP request passes first, bar the health and metrics probes."""
 
 import logging
 from collections.abc import Awaitable, Callable
@@ -44,8 +44,12 @@ class Gate:
 
 def admit(scope: Scope) -> Scope:
     # Daphne takes the root path from a header that any client can send.
-    scope = {**scope, "root_path": ""}
-    headers, peer = _joined(scope["headers"]), parse_address(scope["client"][0])
+    # A peer on a Unix socket (`daphne -u`) has no address, and is on this machine.
+    scope = {**scope, "root_path": "", "client": scope["client"] or ("127.0.0.1", 0)}
+    try:
+        headers, peer = _joined(scope["headers"]), parse_address(scope["client"][0])
+    except ValueError:
+        raise Refused(400, "The client's address is not valid. Run Daphne without --proxy-headers.") from None
     if settings.CHATSITE.public_url:
         scope |= _as_forwarded(peer, headers)
     else:

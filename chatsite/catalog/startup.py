@@ -1,5 +1,6 @@
-"""Applies the provider that `serve` starts with: the environment's, or the demo gateway."""
+"""Applies the provider that a server starts with: the environment's, or the demo gateway."""
 
+import atexit
 from urllib.parse import urlsplit
 
 from django.db import transaction
@@ -8,10 +9,32 @@ from django.utils import timezone
 from chatsite.catalog import keys
 from chatsite.catalog.models import Model, Origin, Price, Provider
 from chatsite.catalog.rates import PriceSource
-from chatsite.config import FirstProvider
+from chatsite.config import Config, FirstProvider
+from chatsite.gateway.launcher import DemoGateway
 from chatsite.money import parse_amount
 
 DEMO_PRICE = {"input": parse_amount("0.82"), "output": parse_amount("2.55")}
+
+
+def apply_provider(config: Config) -> str:
+    """Returns a line that says what answers."""
+    if config.provider:
+        apply_first_provider(config.provider)
+    elif has_operators_provider():
+        withdraw_started_providers()
+    else:
+        gateway = DemoGateway(config.local_model)
+        atexit.register(gateway.stop)
+        has_local_model = config.local_model.lower() != "off"
+        apply_demo_gateway(gateway.start(), has_local_model=has_local_model)
+        name = "local" if has_local_model else "scripted"
+        return (
+            f"Provider: the demo gateway (pretend money), model {name}. "
+            "For a real one, set CHATSITE_BASE_URL, CHATSITE_API_KEY and CHATSITE_MODEL."
+        )
+    offered = Model.objects.filter(is_enabled=True, provider__is_enabled=True)
+    model = offered.select_related("provider").order_by("-is_default", "pk")[0]
+    return f"Provider: {model.provider.name}, model {model.name}."
 
 
 def has_operators_provider() -> bool:

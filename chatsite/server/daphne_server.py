@@ -1,84 +1,70 @@
-"""Daphne's server on our protocols. It acts on events where the stock one scans every connection."""
+"""Daphne's server, with limits on every connection and a shutdown that says goodbye."""
 
 import asyncio
-import logging
+import math
 import socket
-from collections.abc import Callable, Coroutine
-from functools import partial
 from typing import Any
 
 import txaio
-from daphne import server as daphne
-from twisted.logger import STDLibLogObserver, globalLogBeginner
+from daphne.server import Server, reactor
+from twisted.logger import STDLibLogObserver, globalLogPublisher
 
-from chatsite.server import http_protocol, limits, socket_protocol
-from chatsite.server.inbox import Inbox
-from chatsite.server.transport import Connection
+from chatsite.server import limits
+from chatsite.server.http_protocol import BoundedChannelFactory
+from chatsite.server.socket_protocol import BoundedWebSocket
+from chatsite.server.transport import BoundedTransport
 
-logger = logging.getLogger(__name__)
-
-Protocol = http_protocol.Request | socket_protocol.Socket
+_SERVICE_RESTART = 1012
 
 
-class Server(daphne.Server):  # type: ignore[misc]
+class BoundedServer(Server):  # type: ignore[misc]
     def __init__(self, application: Any, listener: socket.socket) -> None:
-        super().__init__(application, endpoints=[listener], request_buffer_size=64 * 1024)
-        self._listener = listener
-        self._applications: dict[Protocol, asyncio.Task[None]] = {}
-        self.ws_factory = socket_protocol.Factory(self)
+        # autobahn pings in Daphne's place, since Daphne spares a peer that sends but does not read.
+        super().__init__(
+            application, [listener], signal_handlers=False, ping_interval=math.inf, websocket_timeout=-1
+        )
+        # Daphne's endpoint for an open socket takes only IPv4.
+        self.endpoints.clear()
+        self.ready_callable = lambda: self._listen(listener)
 
-    def run(self, main: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        """Serves until `main` returns."""
-        observer: Any = STDLibLogObserver()
-        globalLogBeginner.beginLoggingTo([observer], redirectStandardIO=False)
-        # autobahn warns of every peer that misbehaves.
+    def _listen(self, listener: socket.socket) -> None:
+        # Daphne discards Twisted's errors, and autobahn warns of every peer that misbehaves.
+        globalLogPublisher.addObserver(STDLibLogObserver())  # type: ignore[arg-type]
         txaio.set_global_log_level("error")  # type: ignore[attr-defined]
-        asyncio.set_event_loop(daphne.twisted_loop)
-        with self._listener as listener:
+        self.ws_factory.protocol = BoundedWebSocket
+        self.ws_factory.setProtocolOptions(
+            allowNullOrigin=True,
+            maxMessagePayloadSize=limits.SOCKET_MESSAGE_BYTES,
+            maxFramePayloadSize=0,
+            openHandshakeTimeout=limits.REQUEST_SECONDS,
+            closeHandshakeTimeout=limits.CLOSING_SECONDS,
+            failByDrop=False,
+            autoPingInterval=limits.PING_SECONDS,
+            autoPingTimeout=limits.PING_SECONDS,
+            autoPingSize=20,  # The last 8 bytes are random, so only a peer that reads can answer.
+            autoPingRestartOnAnyTraffic=False,
+        )
+        with listener:
             listener.setblocking(False)
-            factory = http_protocol.Factory(self)
-            self._port = daphne.reactor.adoptStreamPort(listener.fileno(), listener.family, factory)
-        self._port.transport = Connection
-        task = daphne.twisted_loop.create_task(main())
-        task.add_done_callback(lambda _: daphne.reactor.stop())
-        daphne.reactor.run(installSignalHandlers=False)
-        task.result()
+            port = reactor.adoptStreamPort(listener.fileno(), listener.family, BoundedChannelFactory(self))
+        port.transport = BoundedTransport
 
-    def stop_listening(self) -> None:
-        self._port.stopListening()
+    async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
+        await super().handle_reply(protocol, message)
+        if message.get("more_body"):
+            await protocol.transport.drain()
 
     async def close_connections(self) -> None:
         """A socket's close frame follows whatever was sent before it. Requests get a moment to finish."""
-        for protocol in self._applications:
-            if isinstance(protocol, socket_protocol.Socket):
-                protocol.close(socket_protocol.SERVICE_RESTART)
-        await self._wait_for_applications()
-        for task in self._applications.values():
-            task.cancel()
-        await self._wait_for_applications()
+        for protocol in self.connections:
+            if isinstance(protocol, BoundedWebSocket) and protocol.state == protocol.STATE_OPEN:
+                protocol.sendCloseFrame(_SERVICE_RESTART)
+        applications = (details.get("application_instance") for details in self.connections.values())
+        if tasks := list(filter(None, applications)):
+            await asyncio.wait(tasks, timeout=limits.CLOSING_SECONDS)
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks, timeout=limits.CLOSING_SECONDS)
 
-    def create_application(self, protocol: Protocol, scope: dict[str, Any]) -> Inbox:
-        scope["asgi"] = {"version": "3.0"}
-        if isinstance(protocol, socket_protocol.Socket):
-            scope["extensions"] = {"chatsite.socket": protocol}
-        inbox = Inbox()
-        task = asyncio.create_task(self.application(scope, inbox.get, protocol.send))
-        task.add_done_callback(partial(self._reap, protocol))
-        self._applications[protocol] = task
-        return inbox
-
-    def protocol_connected(self, protocol: Protocol) -> None:
-        pass
-
-    def protocol_disconnected(self, protocol: Protocol) -> None:
-        """Django and the consumer both end by themselves on the disconnect message."""
-
-    def _reap(self, protocol: Protocol, task: asyncio.Task[None]) -> None:
-        del self._applications[protocol]
-        if not task.cancelled() and (error := task.exception()):
-            logger.error("Exception inside application: %s", error, exc_info=error)
-            protocol.handle_exception(error)
-
-    async def _wait_for_applications(self) -> None:
-        if self._applications:
-            await asyncio.wait(self._applications.values(), timeout=limits.CLOSING_SECONDS)
+    def kill_all_applications(self) -> None:
+        """`close_connections` has. Daphne's own waits for only the first, and fails on a new socket."""

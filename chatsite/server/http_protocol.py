@@ -1,5 +1,5 @@
 # mypy: allow-untyped-calls
-"""Daphne's HTTP, with limits on a request's size and time, and backpressure on its response."""
+"""Daphne's HTTP, with limits on a request's size and time."""
 
 from typing import Any
 
@@ -7,22 +7,16 @@ from daphne.http_protocol import WebRequest
 from twisted.web import http
 
 from chatsite.server import limits
-from chatsite.server.inbox import Message
 
 _TOO_LARGE = f"The request is too large: the limit is {limits.REQUEST_BODY_BYTES:,} bytes.\n".encode()
+_READ_AHEAD_BYTES = 16 * 1024
 
 
-class Request(WebRequest):  # type: ignore[misc]
+class BoundedRequest(WebRequest):  # type: ignore[misc]
     _body_bytes = 0
 
-    def __init__(self, channel: "Channel", *arguments: Any) -> None:
+    def __init__(self, channel: "BoundedChannel", *arguments: Any) -> None:
         super().__init__(channel, *arguments, parsePOSTFormSubmission=False)
-
-    async def send(self, message: Message) -> None:
-        self.server.check_headers_type(message)
-        self.handle_reply(message)
-        if message.get("more_body") and self.transport:
-            await self.transport.drain()
 
     def handleContentChunk(self, data: bytes) -> None:
         """A chunked body declares no length."""
@@ -33,24 +27,27 @@ class Request(WebRequest):  # type: ignore[misc]
             super().handleContentChunk(data)
 
     def process(self) -> None:
-        channel = self.channel
         super().process()
         if self.transport is None:
-            channel.hand_over()
+            # Daphne leaves a connection that became a websocket tied to its channel, and so both in memory.
+            self.channel.transport.unregisterProducer()
+            self.channel.requests.clear()
 
     def handle_exception(self, exception: BaseException) -> None:
-        if self._response_started and not self.finished:
+        if self.startedWriting:
             # Ending it properly would pass half an export off as a whole one.
             self.transport.abortConnection()
         else:
             super().handle_exception(exception)
 
 
-class Channel(http.HTTPChannel):
-    requestFactory: Any = Request
+class BoundedChannel(http.HTTPChannel):
+    requestFactory: Any = BoundedRequest
     transport: Any
     _is_idle = True
     _has_refused = False
+    # Bytes that arrived during the current response. None while there is no response.
+    _read_ahead: int | None = None
 
     def dataReceived(self, data: bytes) -> None:
         if not self._has_refused:
@@ -58,9 +55,11 @@ class Channel(http.HTTPChannel):
 
     def rawDataReceived(self, data: bytes) -> None:
         """Twisted's own buffers without end what a client sends while it is not reading a response."""
+        if self._read_ahead is not None:
+            self._read_ahead += len(data)
+            if self._read_ahead > _READ_AHEAD_BYTES:
+                self.transport.pauseProducing()
         super().rawDataReceived(data)
-        if self._handlingRequest and sum(map(len, self._dataBuffer)) > self._optimisticEagerReadSize:
-            self.transport.pauseProducing()
 
     def resetTimeout(self) -> None:
         """Twisted's own restarts at every byte, so a trickle could hold a connection for ever."""
@@ -76,10 +75,11 @@ class Channel(http.HTTPChannel):
 
     def allContentReceived(self) -> None:
         if not self._has_refused:
+            self._read_ahead = 0
             super().allContentReceived()
 
     def requestDone(self, request: Any) -> None:
-        self._is_idle = True
+        self._is_idle, self._read_ahead = True, None
         super().requestDone(request)
 
     def refuse_body(self) -> None:
@@ -92,24 +92,13 @@ class Channel(http.HTTPChannel):
             )
             self.setTimeout(limits.CLOSING_SECONDS)
 
-    def hand_over(self) -> None:
-        """Daphne leaves an upgraded connection tied to this channel, which keeps it in memory."""
-        self.transport.unregisterProducer()
-        self.requests.clear()
 
-
-class Factory(http.HTTPFactory):
-    protocol = Channel  # type: ignore[assignment]
+class BoundedChannelFactory(http.HTTPFactory):
+    protocol = BoundedChannel  # type: ignore[assignment]
 
     def __init__(self, server: Any) -> None:
         super().__init__(timeout=limits.REQUEST_SECONDS)
         self.server = server
 
-    def startFactory(self) -> None:
-        """Keeps no access log, which is the proxy's job."""
-
-    def stopFactory(self) -> None:
-        pass
-
     def log(self, request: Any) -> None:
-        pass
+        """Keeps no access log, which is the proxy's job."""

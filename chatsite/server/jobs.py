@@ -23,19 +23,10 @@ _OUTAGES = (*database.OUTAGES, UpstreamError)
 failing: set[Job] = set()
 """The jobs whose latest run raised an error."""
 
+JOBS = [job for app in (accounts, catalog, ledger, metering, chat, live, console) for job in app.JOBS]
 
-def start_jobs(*more: tuple[Job, float]) -> list[asyncio.Task[None]]:
-    jobs = [
-        *accounts.JOBS,
-        *catalog.JOBS,
-        *ledger.JOBS,
-        *metering.JOBS,
-        *chat.JOBS,
-        *live.JOBS,
-        *console.JOBS,
-        *more,
-    ]
-    return [asyncio.create_task(_repeat(job, seconds)) for job, seconds in jobs]
+def start_jobs() -> list[asyncio.Task[None]]:
+    return [asyncio.create_task(_repeat(job, seconds)) for job, seconds in JOBS]
 
 
 async def _repeat(job: Job, seconds: float) -> None:

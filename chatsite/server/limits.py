@@ -10,7 +10,7 @@ STALL_SECONDS = 30.0
 
 # Above the chat's own limit on a frame, so that a merely long one gets an `error` and keeps its socket.
 SOCKET_MESSAGE_BYTES = 6 * MIB
-# Each ping must be answered before the next, so a silent peer is dropped within two of these.
+# Before a ping, and again for its answer, so a silent peer is dropped within two of these. At least 1.
 PING_SECONDS = 7.0
 # Counts fragments and pings too, which the chat's own limit never sees.
 FRAMES_BETWEEN_PINGS = 3000

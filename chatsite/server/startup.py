@@ -1,7 +1,9 @@
-"""What `serve` does before it serves: take the port, and bring the database up to date."""
+"""What comes before serving: take the port, check the database, and apply the provider."""
 
 import fcntl
 import gc
+import logging
+import os
 import pkgutil
 import socket
 from collections.abc import Iterator
@@ -13,8 +15,12 @@ from django.conf import settings
 from django.core.management import CommandError, call_command
 from django.db import Error, connection
 
+from chatsite.accounts.invitations import first_operator_path
+from chatsite.catalog.startup import apply_provider
 from chatsite.config import LOOPBACK_HOSTS
 from chatsite.server.models import KeyFingerprint, own_fingerprint, uses_own_key
+
+logger = logging.getLogger(__name__)
 
 _BACKLOG = 4096
 _ADVISORY_LOCK = int.from_bytes(b"chatsite")
@@ -49,21 +55,47 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 @contextmanager
-def prepared_database() -> Iterator[None]:
-    """Migrates, and keeps other starting servers waiting until the block has made its own writes."""
+def exiting_on_failure() -> Iterator[None]:
+    """For Twisted's callbacks and the reloader's thread, where an error would leave the process running."""
+    try:
+        yield
+    except Exception as error:
+        logger.critical("Cannot start. %s", error, exc_info=not isinstance(error, CannotStart))
+        os._exit(1)
+
+
+def prepare_site(listening_on: tuple[str, int] | None, *, may_migrate: bool) -> str:
+    """Returns the lines to print once it serves. Servers that start together take turns."""
     try:
         with _postgresql_lock() if connection.vendor == "postgresql" else _file_lock():
             if _has_new_migrations():
+                if not may_migrate:
+                    raise CannotStart(
+                        f"The database {_database_name()} is not up to date: run `migrate` first."
+                    )
                 # Unlike imports, migrating makes much garbage.
                 gc.enable()
                 call_command("migrate", verbosity=0, skip_checks=True)
                 gc.collect()
             _check_secret_key()
-            yield
+            return _greeting(listening_on, apply_provider(settings.CHATSITE))
     except Error as error:
         raise CannotStart(f"Cannot use the database {_database_name()}: {_first_line(error)}") from None
     finally:
         connection.close()
+
+
+def _greeting(listening_on: tuple[str, int] | None, provider_line: str) -> str:
+    direct = "a Unix socket"
+    if listening_on:
+        host, port = listening_on[:2]
+        direct = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    address = settings.CHATSITE.public_url or (direct if listening_on else "http://localhost")
+    lines = [f"chatsite is at {address}/" + ("" if address == direct else f" (listening on {direct})")]
+    lines.append(provider_line)
+    if path := first_operator_path():
+        lines.append(f"Create the first operator with this one-time link: {address}{path}")
+    return "\n".join(lines)
 
 
 @contextmanager

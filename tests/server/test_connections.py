@@ -112,6 +112,11 @@ def test_text_of_every_length_class_goes_out_intact_and_in_order(port, size):
         assert [tab.recv(PATIENCE), tab.recv(PATIENCE)] == [text, "after"]
 
 
+def test_the_limit_on_incoming_messages_does_not_hold_back_a_longer_reply(port):
+    with open_socket(port, "/long") as tab:
+        assert len(tab.recv(PATIENCE)) == limits.SOCKET_MESSAGE_BYTES + 1
+
+
 @pytest.mark.parametrize("fragments", [1, 7])
 def test_a_message_past_the_limit_closes_with_1009_and_names_the_limit(port, fragments):
     with open_socket(port) as tab, pytest.raises(ConnectionClosed) as closed:

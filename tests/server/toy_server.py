@@ -36,6 +36,8 @@ async def serve_socket(scope, receive, send):
         await send({"type": "websocket.close", "reason": "Not\r\nhere"})
         return
     await send({"type": "websocket.accept"})
+    if scope["path"] == "/long":
+        await send({"type": "websocket.send", "text": "x" * (limits.SOCKET_MESSAGE_BYTES + 1)})
     if scope["path"] == "/deaf":
         await asyncio.Event().wait()
     while "text" in (message := await receive()):
@@ -47,10 +49,8 @@ async def serve_socket(scope, receive, send):
 if __name__ == "__main__":
     limits.REQUEST_SECONDS = limits.STALL_SECONDS = 4
     exit_with_parent()
-    import daphne.server  # noqa: F401
-
-    from chatsite.server.daphne_server import Server
+    from chatsite.server.daphne_server import BoundedServer
 
     listener = socket.create_server(("127.0.0.1", 0))
     print(listener.getsockname()[1], flush=True)
-    Server(application, listener).run(asyncio.Event().wait)
+    BoundedServer(application, listener).run()
