@@ -1,10 +1,12 @@
 """Applies the provider that a server starts with: the environment's, or the demo gateway."""
 
 import atexit
+from collections.abc import Callable
 from urllib.parse import urlsplit
 
 from django.db import transaction
 from django.utils import timezone
+from django.utils.crypto import salted_hmac
 
 from chatsite.catalog import keys
 from chatsite.catalog.models import Model, Origin, Price, Provider
@@ -16,9 +18,22 @@ from chatsite.money import parse_amount
 DEMO_PRICE = {"input": parse_amount("0.82"), "output": parse_amount("2.55")}
 
 
-def apply_provider(config: Config) -> str:
-    """Returns a line that says what answers."""
-    if config.provider:
+class ProviderInUse(Exception):
+    """Starting would replace the provider that a running server answers from."""
+
+
+def apply_provider(config: Config, others_are_running: Callable[[], bool]) -> str:
+    """Returns a line that says what answers. `others_are_running` is slow, so it is asked only if need be."""
+    offered = Model.objects.filter(is_enabled=True, provider__is_enabled=True)
+    if _would_change_provider(config.provider) and others_are_running():
+        # A server that names no provider can share a real one. A demo gateway ends with its own server.
+        offered = offered.exclude(provider__origin=Origin.DEMO)
+        if config.provider or not offered.exists():
+            raise ProviderInUse(
+                "Another server is running on this database, and this one would replace its provider. "
+                "Stop that server first, or give this one a CHATSITE_DATA_DIR and database of its own."
+            )
+    elif config.provider:
         apply_first_provider(config.provider)
     elif has_operators_provider():
         withdraw_started_providers()
@@ -32,9 +47,25 @@ def apply_provider(config: Config) -> str:
             f"Provider: the demo gateway (pretend money), model {name}. "
             "For a real one, set CHATSITE_BASE_URL, CHATSITE_API_KEY and CHATSITE_MODEL."
         )
-    offered = Model.objects.filter(is_enabled=True, provider__is_enabled=True)
     model = offered.select_related("provider").order_by("-is_default", "pk")[0]
     return f"Provider: {model.provider.name}, model {model.name}."
+
+
+def _would_change_provider(first: FirstProvider | None) -> bool:
+    started = Provider.objects.exclude(origin=Origin.ADMIN)
+    if not first:
+        return not has_operators_provider() or started.filter(is_enabled=True).exists()
+    same = started.filter(base_url=first.endpoint.base_url, started_with__model=first.model).first()
+    # Release 0.1.0 stored no digest.
+    return not same or same.started_with.get("digest") not in (None, _digest(first))
+
+
+def _digest(first: FirstProvider) -> str:
+    """Of the variables themselves, since what they were stored as can be edited in the admin."""
+    endpoint = first.endpoint
+    values = (endpoint.api_key, endpoint.profile.name, endpoint.protocol.value)
+    prices = (first.price_input, first.price_output, first.unit_rate)
+    return salted_hmac("chatsite.first-provider", repr((values, prices)), algorithm="sha256").hexdigest()
 
 
 def has_operators_provider() -> bool:
@@ -70,7 +101,12 @@ def apply_first_provider(first: FirstProvider) -> None:
         "profile": endpoint.profile.name,
         "protocol": endpoint.protocol.value,
         "is_enabled": True,
-        "started_with": {"model": first.model, "prices": has_prices, "unit_rate": has_rate},
+        "started_with": {
+            "model": first.model,
+            "prices": has_prices,
+            "unit_rate": has_rate,
+            "digest": _digest(first),
+        },
         "prices_due_at": timezone.now(),
     } | ({"unit_rate": first.unit_rate} if has_rate else {})
     provider, _ = Provider.objects.update_or_create(

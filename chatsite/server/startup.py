@@ -1,13 +1,15 @@
 """What comes before serving: take the port, check the database, and apply the provider."""
 
+import atexit
 import fcntl
 import gc
 import logging
 import os
 import pkgutil
 import socket
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from django.apps import apps
@@ -16,8 +18,10 @@ from django.core.management import CommandError, call_command
 from django.db import Error, connection
 
 from chatsite.accounts.invitations import first_operator_path
-from chatsite.catalog.startup import apply_provider
+from chatsite.catalog.startup import ProviderInUse, apply_provider
 from chatsite.config import LOOPBACK_HOSTS
+from chatsite.ledger.models import Worker
+from chatsite.metering.heartbeat import BEAT_SECONDS, WORKER_ID
 from chatsite.server.models import KeyFingerprint, own_fingerprint, uses_own_key
 
 logger = logging.getLogger(__name__)
@@ -78,11 +82,33 @@ def prepare_site(listening_on: tuple[str, int] | None, *, may_migrate: bool) -> 
                 call_command("migrate", verbosity=0, skip_checks=True)
                 gc.collect()
             _check_secret_key()
-            return _greeting(listening_on, apply_provider(settings.CHATSITE))
+            provider_line = apply_provider(settings.CHATSITE, _others_are_running)
+            # Now and not at the first heartbeat, for a server that is waiting for the lock.
+            Worker.objects.create(pk=WORKER_ID)
+            atexit.register(_remove_worker_row)
+            return _greeting(listening_on, provider_line)
+    except ProviderInUse as error:
+        raise CannotStart(error) from None
     except Error as error:
         raise CannotStart(f"Cannot use the database {_database_name()}: {_first_line(error)}") from None
     finally:
         connection.close()
+
+
+def _others_are_running() -> bool:
+    """A crashed server leaves its row behind, so only a heartbeat counts."""
+    rows = Worker.objects.values_list("id", "beats")
+    before, deadline = set(rows), time.monotonic() + 3 * BEAT_SECONDS
+    while before and time.monotonic() < deadline:
+        time.sleep(BEAT_SECONDS / 10)
+        if set(rows.all()) - before:
+            return True
+    return False
+
+
+def _remove_worker_row() -> None:
+    with suppress(Error):
+        Worker.objects.filter(pk=WORKER_ID).delete()
 
 
 def _greeting(listening_on: tuple[str, int] | None, provider_line: str) -> str:

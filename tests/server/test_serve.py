@@ -111,6 +111,40 @@ def test_servers_that_start_at_once_set_up_one_database(tmp_path, gateway, reque
             site.stop()
 
 
+@pytest.mark.parametrize("engine", ["sqlite", "postgresql"])
+def test_a_second_server_leaves_the_provider_alone_and_a_lone_one_withdraws_it(
+    new_site, tmp_path, gateway, request, engine
+):
+    database = {
+        "DATABASE_URL": request.getfixturevalue("postgres").new_database() if engine != "sqlite" else None
+    }
+    first = new_site(**database, **provider_settings(gateway))
+    for change in ({"CHATSITE_API_KEY": "sk-other"}, {"CHATSITE_MODEL": "other"}):
+        other = Site(tmp_path, **first.settings | change)
+        assert "Another server is running" in refusal(other, "--port", 0)
+    second = new_site(**database)
+    assert "Provider: xark" in second.log()
+    for site in (first, second):
+        with site.connect() as tab:
+            assert tab.ask("Hello")["status"] == "complete"
+        site.stop()
+    assert len(gateway.calls()) == 2 and first.sql("SELECT * FROM ledger_worker") == []
+
+    assert "Provider: the demo gateway" in second.start().log()
+    (withdrawn,) = second.sql("SELECT * FROM catalog_provider WHERE name = 'xark'")
+    assert not withdrawn["is_enabled"] and not withdrawn["encrypted_key"]
+
+
+def test_a_demo_site_is_not_replaced_while_it_runs_but_is_after_a_crash(new_site, tmp_path, gateway):
+    demo = new_site()
+    for settings in ({}, provider_settings(gateway)):
+        assert "Another server is running" in refusal(Site(tmp_path, **demo.settings | settings), "--port", 0)
+    with demo.connect() as tab:
+        assert tab.ask("Hello")["status"] == "complete"
+    demo.kill()
+    assert "Provider: xark" in new_site(**provider_settings(gateway)).log()
+
+
 def test_sigterm_during_start_up_ends_it_quietly(tmp_path, postgres):
     site = Site(tmp_path, DATABASE_URL=(url := postgres.new_database()))
     with psycopg.connect(url) as other_server:
