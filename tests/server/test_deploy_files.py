@@ -9,7 +9,8 @@ from ipaddress import ip_network
 import yaml
 
 from chatsite import config
-from tests.support.nginx import DEPLOY, replaced
+from tests.server.wire import fetch
+from tests.support.nginx import DEPLOY, Caddy, Nginx, replaced
 from tests.support.services import find_program
 
 
@@ -24,6 +25,24 @@ def test_caddy_accepts_the_caddyfile_as_shipped():
     command = [find_program("caddy"), "adapt", "--config", DEPLOY / "Caddyfile"]
     result = subprocess.run(command, env=os.environ | {"DOMAIN": "chat.example.com"}, capture_output=True)
     assert b'"host":["chat.example.com"]' in result.stdout and b"warn" not in result.stderr
+
+
+def test_caddy_reloads_as_its_systemd_unit_asks_it_to():
+    with Caddy() as caddy:
+        path = caddy.folder / "Caddyfile"
+        path.write_text(replaced(path.read_text(), {"reverse_proxy": "respond reloaded\nreverse_proxy"}))
+        subprocess.run([*caddy.command("reload"), "--force"], cwd=caddy.folder, check=True)
+        assert fetch(caddy.url, verify=caddy.tls).text == "reloaded"
+        assert not (caddy.folder / "caddy-admin.sock").stat().st_mode & 0o022
+
+
+def test_nginx_answers_a_renewals_challenge_and_redirects_the_rest():
+    with Nginx() as nginx:
+        challenge = ".well-known/acme-challenge/token"
+        (path := nginx.folder / "html" / challenge).parent.mkdir(parents=True)
+        path.write_text("proof")
+        assert fetch(f"http://127.0.0.1:{nginx.plain_port}/{challenge}").text == "proof"
+        assert fetch(f"http://127.0.0.1:{nginx.plain_port}/").status_code == 301
 
 
 def test_compose_gives_the_app_valid_settings_and_trusts_only_its_own_network(tmp_path):

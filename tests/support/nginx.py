@@ -44,8 +44,10 @@ class Proxy(Service):
 class Nginx(Proxy):
     def __init__(self, idle_seconds=60, reuses_connections=True):
         super().__init__("nginx")
+        self.plain_port = free_port()
         changes = {
-            "listen 80;": f"listen 127.0.0.1:{free_port()};",
+            "listen 80;": f"listen 127.0.0.1:{self.plain_port};",
+            "root /var/www/html": f"root {self.folder / 'html'}",
             "listen 443": f"listen 127.0.0.1:{self.port}",
             "listen [::]": "# listen [::]",
             "127.0.0.1:8000;": f"127.0.0.1:{self.site_port};",
@@ -71,12 +73,12 @@ class Caddy(Proxy):
     def __init__(self):
         super().__init__("caddy")
         changes = {
-            "admin off": "admin off\nauto_https off",
+            "caddy-admin.sock": "caddy-admin.sock\nauto_https off",
             "{$DOMAIN} {": f"localhost:{self.port} {{\nbind 127.0.0.1\ntls certificate.pem certificate.pem",
             "127.0.0.1:8000": f"127.0.0.1:{self.site_port}",
         }
         (self.folder / "Caddyfile").write_text(replaced((DEPLOY / "Caddyfile").read_text(), changes))
 
-    def command(self):
-        homes = [f"{name}={os.fspath(self.folder)}" for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME")]
-        return ["env", *homes, self.program, "run", "--config", "Caddyfile"]
+    def command(self, action="run"):
+        homes = [f"{name}={os.fspath(self.folder)}" for name in ("HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME")]
+        return ["env", *homes, self.program, action, "--config", "Caddyfile"]
