@@ -25,6 +25,7 @@ failing: set[Job] = set()
 
 JOBS = [job for app in (accounts, catalog, ledger, metering, chat, live, console) for job in app.JOBS]
 
+
 def start_jobs() -> list[asyncio.Task[None]]:
     return [asyncio.create_task(_repeat(job, seconds)) for job, seconds in JOBS]
 

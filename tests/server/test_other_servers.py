@@ -80,7 +80,6 @@ def test_it_asks_for_migrate_then_runs_the_main_job_and_closes_every_reply(
 
 def test_a_reload_and_ctrl_c_close_running_replies_and_the_demo_gateway(tmp_path):
     site = RunserverSite(tmp_path)
-    site.manage("migrate")
     with site:
         reloaded = start_endless(site.connect())
         wait_until(lambda: (tmp_path / "manage.py").touch() or site.charges(reloaded)[0]["cause"])
@@ -98,7 +97,6 @@ def test_a_reload_and_ctrl_c_close_running_replies_and_the_demo_gateway(tmp_path
 
 def test_daphnes_own_options_do_not_open_local_mode_and_a_wrong_key_is_refused(tmp_path):
     site = DaphneSite(tmp_path, options=["--proxy-headers", "--unix-socket", "site.sock"])
-    site.manage("migrate")
     with site:
         assert f"chatsite is at {site.url}/" in site.log()
         with site.connect() as tab:

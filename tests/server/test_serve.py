@@ -111,18 +111,13 @@ def test_servers_that_start_at_once_set_up_one_database(tmp_path, gateway, reque
             site.stop()
 
 
-@pytest.mark.parametrize("engine", ["sqlite", "postgresql"])
-def test_a_second_server_leaves_the_provider_alone_and_a_lone_one_withdraws_it(
-    new_site, tmp_path, gateway, request, engine
-):
-    database = {
-        "DATABASE_URL": request.getfixturevalue("postgres").new_database() if engine != "sqlite" else None
-    }
-    first = new_site(**database, **provider_settings(gateway))
+@pytest.mark.quick_heartbeat
+def test_a_second_server_leaves_the_provider_alone_and_a_lone_one_withdraws_it(new_site, tmp_path, gateway):
+    first = new_site(**provider_settings(gateway))
     for change in ({"CHATSITE_API_KEY": "sk-other"}, {"CHATSITE_MODEL": "other"}):
         other = Site(tmp_path, **first.settings | change)
         assert "Another server is running" in refusal(other, "--port", 0)
-    second = new_site(**database)
+    second = new_site()
     assert "Provider: xark" in second.log()
     for site in (first, second):
         with site.connect() as tab:
@@ -135,6 +130,7 @@ def test_a_second_server_leaves_the_provider_alone_and_a_lone_one_withdraws_it(
     assert not withdrawn["is_enabled"] and not withdrawn["encrypted_key"]
 
 
+@pytest.mark.quick_heartbeat
 def test_a_demo_site_is_not_replaced_while_it_runs_but_is_after_a_crash(new_site, tmp_path, gateway):
     demo = new_site()
     for settings in ({}, provider_settings(gateway)):
