@@ -1,6 +1,5 @@
 """The plain sentences that tell a visitor why a reply ended or a message was refused."""
 
-from django.conf import settings
 from django.utils.formats import date_format
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
@@ -9,6 +8,7 @@ from chatsite.chat.models import Turn
 from chatsite.ledger.budgets import Standing
 from chatsite.ledger.models import Budget, Charge, Interruption, Status
 from chatsite.money import dollars
+from chatsite.time_zone import zone_label
 from chatsite.upstream.events import Cause
 
 CAUSES = {
@@ -83,5 +83,5 @@ def _figures(standing: Standing) -> dict[str, str]:
         "budget": budget_name(standing.budget),
         "amount": dollars(standing.budget.amount),
         "day": date_format(standing.resets_on, "MONTH_DAY_FORMAT"),
-        "zone": settings.TIME_ZONE,
+        "zone": zone_label(),
     }

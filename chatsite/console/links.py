@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
 
+from django.http import HttpRequest
 from django.urls import reverse
 
 from chatsite.console.dates import DateRange
@@ -21,7 +22,17 @@ PAGES = {
     "export": ("admin:export", EVERY_FILTER),
     "download": ("admin:download", EVERY_FILTER),
 }
+_PERMISSIONS = {
+    "sessions": "ledger.view_chatsession",
+    "session": "ledger.view_chatsession",
+    "visitors": "accounts.view_visitor",
+    "visitor": "accounts.view_visitor",
+}
 _DATE_FILTERS = ("range", "from", "to")
+
+
+def permission_for(page: str) -> str:
+    return _PERMISSIONS.get(page, "ledger.view_charge")
 
 
 def url(page: str, /, **parameters: Any) -> str:
@@ -35,11 +46,17 @@ def stated(days: DateRange) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Links:
+    request: HttpRequest
     filters: Mapping[str, Any]
     """Those in force."""
 
     def to(self, page: str, days: DateRange | None = None, /, **changes: Any) -> str:
-        """Keeps the filters that the page reads. An empty value drops one."""
+        """Keeps the filters that the page reads. An empty value drops one.
+
+        Empty if the reader may not open that page.
+        """
+        if not self.request.user.has_perm(permission_for(page)):
+            return ""
         changes |= stated(days) if days is not None else {}
         replaced = _DATE_FILTERS if changes.keys() & _DATE_FILTERS else ()
         kept = {

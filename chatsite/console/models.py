@@ -29,8 +29,8 @@ class FoldState(DerivedModel):
 
     version = models.BigIntegerField(default=0)
     zone = models.CharField(max_length=100)
-    # After a change of zone, the last entry whose day has been checked.
-    redated_to = models.BigIntegerField(null=True)
+    # After an upgrade or a change of zone, the last charge whose entry has been checked.
+    checked_to = models.BigIntegerField(null=True)
 
     class Meta(DerivedModel.Meta):
         permissions = [("stop_replies", "Can stop replies that are streaming")]

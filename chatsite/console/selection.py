@@ -42,9 +42,7 @@ class LedgerContents:
         kinds = load_kinds(Kind.objects.filter(Exists(totals)))
         costly = Kind.objects.filter(Exists(totals.filter(amount__gt=0)))
         paid = {Currency(*row) for row in costly.values_list("source__pretend", "source__unit")}
-        currencies = {Currency(kind.pretend, kind.unit or Currency().unit) for kind in kinds.values()} or {
-            Currency()
-        }
+        currencies = {kind.currency for kind in kinds.values()} or {Currency()}
         order = sorted(
             currencies,
             key=lambda currency: (currency.pretend, currency not in paid, not currency.is_dollars, currency),
@@ -96,6 +94,15 @@ class Selection:
 
     def by(self, attribute: str) -> defaultdict[str, ReplyStats]:
         return grouped((getattr(kind, attribute), stats) for kind, stats in self.by_kind.items())
+
+    def other_currencies(self) -> list[tuple[Currency, ReplyStats]]:
+        """What the same filters find in the money that this selection leaves out."""
+        if self.in_every_currency or self.contents.currencies == [self.currency]:
+            return []
+        kinds = self.but(in_every_currency=True).by_kind.items()
+        return sorted(
+            grouped((kind.currency, each) for kind, each in kinds if kind.id not in self.kinds).items()
+        )
 
     def stats_by(self, rows: QuerySet[Any], *groups: str) -> Iterator[tuple[Any, ...]]:
         """(*groups, kind, stats) for rows that have a kind."""

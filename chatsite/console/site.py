@@ -9,6 +9,7 @@ from django.http import HttpRequest
 from django.urls import URLPattern, URLResolver, path
 from django.utils import translation
 
+from chatsite.console.links import permission_for
 from chatsite.console.navigation import navigation
 from chatsite.console.views.analyses import DistributionView, InterruptionsView
 from chatsite.console.views.dashboard import DashboardView
@@ -42,7 +43,7 @@ class ConsoleAdminSite(admin.AdminSite):
         return _in_english(super().login)(request, extra_context)
 
     def index(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> Any:
-        if request.user.has_perm(DashboardView.permission):
+        if request.user.has_perm(permission_for(DashboardView.name)):
             return DashboardView.as_view()(request)
         return super().index(request, extra_context)
 

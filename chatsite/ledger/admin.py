@@ -15,6 +15,7 @@ from chatsite.ledger.budgets import heavy_payers, period_of
 from chatsite.ledger.models import Budget, Controls, Discrepancy
 from chatsite.ledger.policy import current_policy
 from chatsite.money import dollars
+from chatsite.time_zone import zone_label
 
 if TYPE_CHECKING:
     ModelAdmin = admin.ModelAdmin[Any]
@@ -49,7 +50,7 @@ class BudgetAdmin(ModelAdmin):
         is_shared = budget.scope == Budget.Scope.SITE or budget.visitor_id
         return ("" if is_shared else "up to ") + " · ".join(parts) if parts else dollars(0)
 
-    @admin.display(description=f"resets ({settings.TIME_ZONE})")
+    @admin.display(description=f"resets ({zone_label()})")
     def resets(self, budget: Budget) -> str:
         return date_format(period_of(budget, timezone.localdate())[1], "MONTH_DAY_FORMAT") + ", 00:00"
 
@@ -59,7 +60,7 @@ class BudgetAdmin(ModelAdmin):
             for each in current_policy().budgets
             if each.pk is None
         ]
-        context = {"title": "Budgets", "implied_budgets": implied, "zone": settings.TIME_ZONE}
+        context = {"title": "Budgets", "implied_budgets": implied, "zone": zone_label()}
         return super().changelist_view(request, context | (extra_context or {}))
 
 

@@ -16,6 +16,7 @@ from chatsite.ledger.budgets import WARNING_PERCENT, Spender, Standing, heavy_pa
 from chatsite.ledger.models import Budget, BudgetAlert
 from chatsite.ledger.policy import current_policy
 from chatsite.money import dollars
+from chatsite.time_zone import zone_label
 
 logger = logging.getLogger(__name__)
 
@@ -57,7 +58,7 @@ class BudgetWarning:
         if self.has_refused and self.used < budget.amount:
             facts.append("a message was refused because it could cost more than was left")
         kind = "Pretend budget" if self.pretend else "Budget"
-        resets = f"{self.resets_on:%B} {self.resets_on.day} at 00:00, {settings.TIME_ZONE} time"
+        resets = f"{self.resets_on:%B} {self.resets_on.day} at 00:00, {zone_label()} time"
         return f"{kind} of {budget}: {', and '.join(facts)}. It resets on {resets}."
 
     def _use(self) -> str:

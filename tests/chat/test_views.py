@@ -201,6 +201,15 @@ def test_a_cost_is_explained_by_kind_of_token(client):
     assert all(words in text for words in ("0.25 s", "35 tokens/s", "reported", "set by the operator"))
 
 
+@pytest.mark.parametrize(
+    "timing", [{"duration_ms": 251}, {"text_sizes": {"deltas": 1}}, {"delivered_tokens": 5}]
+)
+def test_no_speed_is_given_for_tokens_that_were_not_seen_arriving(client, timing):
+    text = explanation(client, store(**{"first_token_ms": 250, "duration_ms": 2250} | timing))
+    assert "0.25 s" in text
+    assert "tokens/s" not in text
+
+
 @pytest.mark.parametrize(("resolved", "is_named"), [("", False), ("stored", False), ("stored-0613", True)])
 def test_a_cost_names_the_model_that_answered_if_another_was_asked_for(client, resolved, is_named):
     text = explanation(client, store(resolved_model=resolved))

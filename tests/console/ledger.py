@@ -1,6 +1,7 @@
 """Charges made to order, and what the console says about them."""
 
 import csv
+import html
 import io
 import re
 import uuid
@@ -15,6 +16,8 @@ from chatsite.console.filters import QueryParams, read_selection
 from chatsite.console.rollups import fold
 from chatsite.ledger.models import Charge, ChatSession
 from chatsite.money import parse_amount as usd
+
+LISTS = ["/admin/ledger/chatsession/", "/admin/ledger/charge/", "/admin/accounts/visitor/"]
 
 
 def new_visitor(**fields):
@@ -70,3 +73,13 @@ def figure(response, name):
     """The exact amount behind one of a page's headline figures."""
     assert response.status_code == 200
     return Decimal(re.search(rf'data-figure="{name}".*?<data value="(.*?)"', response.text, re.DOTALL)[1])
+
+
+def pages_of(charge):
+    keys = (charge.session_id, charge.pk, charge.visitor_id)
+    return [f"{page}{key}/change/" for page, key in zip(LISTS, keys, strict=True)]
+
+
+def words(response):
+    assert response.status_code == 200
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", response.text)).split())

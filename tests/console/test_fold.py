@@ -17,7 +17,7 @@ from chatsite.console.rollups.kinds import load_kinds
 from chatsite.console.views import base
 from chatsite.ledger.charges import revising
 from chatsite.ledger.models import Charge
-from tests.console.ledger import export, new_charge, new_session, new_visitor, select, usd
+from tests.console.ledger import export, new_charge, new_session, new_visitor, prices, select, usd
 
 TABLES = (
     models.Entry,
@@ -81,7 +81,7 @@ def test_totals_follow_settlement_repricing_signing_in_and_deletion(mixed):
     assert_totals_equal_the_ledger()
 
 
-@pytest.mark.parametrize("fields", [{"cost": 5}, {"status": "stopped"}, {"prices": {"output": 9}}])
+@pytest.mark.parametrize("fields", [{"cost": 5}, {"status": "stopped"}, {"prices": prices("1", "9")}])
 def test_a_change_between_reading_and_writing_is_folded_next_time(db, monkeypatch, fields):
     charge, statements = new_charge(), changes.statements
 

@@ -6,33 +6,34 @@ from datetime import timedelta
 import pytest
 from asgiref.sync import sync_to_async
 from django.contrib.admin.models import LogEntry
-from django.contrib.auth.models import Group, User
+from django.contrib.auth.models import Group, Permission, User
 from django.db import connection, connections
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from chatsite.catalog.models import Model, Provider
+from chatsite.chat import notices
 from chatsite.chat.deletion import delete_chats
 from chatsite.chat.models import Chat, Turn
 from chatsite.console.demo import history
 from chatsite.console.models import Reading
+from chatsite.ledger.budgets import Spender, standings
 from chatsite.ledger.models import Audit, Budget, Charge, Controls, Spend
 from chatsite.ledger.totals import session_totals
-from tests.console.ledger import figure, new_charge, new_session, new_visitor, prices, usd
+from tests.console.ledger import (
+    LISTS,
+    figure,
+    new_charge,
+    new_session,
+    new_visitor,
+    pages_of,
+    prices,
+    usd,
+    words,
+)
 
-LISTS = ["/admin/ledger/chatsession/", "/admin/ledger/charge/", "/admin/accounts/visitor/"]
 REPORTS = ["/admin/", "/admin/interruptions/", "/admin/distribution/", "/admin/export/", *LISTS]
 SECRET = "<b>marmalade</b>"
-
-
-def pages_of(charge):
-    keys = (charge.session_id, charge.pk, charge.visitor_id)
-    return [f"{page}{key}/change/" for page, key in zip(LISTS, keys, strict=True)]
-
-
-def words(response):
-    assert response.status_code == 200
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", response.text)).split())
 
 
 @pytest.fixture
@@ -68,6 +69,53 @@ def test_every_link_on_the_reports_leads_to_a_page(mixed, operator):
     assert len(found) > 50
     for link in found.values():
         assert operator.get(link).status_code in (200, 302), link
+
+
+@pytest.mark.parametrize("only", ["", "view_charge", "view_chatsession", "view_visitor"])
+def test_nobody_is_offered_a_link_that_they_may_not_follow(reviewer, only):
+    if only:
+        Group.objects.get().permissions.set(Permission.objects.filter(codename=only))
+    provider = Provider.objects.create(name="Acme", base_url="http://127.0.0.1:9/v1")
+    Model.objects.create(provider=provider, name="mystery")
+    Audit.objects.create(provider=provider, problem="an unknown shape")
+    charge = new_charge(detail="An error")
+    new_charge(charge.session, None, provider_cost=5, provider_unit="credits")
+    Budget.objects.create(scope="visitor", visitor=charge.visitor, amount=usd("1"))
+    Controls(pk=1, is_paused=True).save()
+    new_charge(charge.session, None, status="streaming")
+    pages, seen = ["/admin/"], set()
+    for page in pages:
+        response = reviewer.get(page)
+        assert response.status_code in (200, 302), page
+        for link in re.findall(r'href="(/admin/[^"]*)"', "" if response.streaming else response.text):
+            if (path := link.partition("?")[0]) not in seen:
+                seen.add(path)
+                pages.append(html.unescape(link))
+    assert len(seen) > 3
+
+
+def test_one_of_anything_is_in_the_singular(operator):
+    one = {"input_tokens": 0, "output_tokens": 1, "delivered_tokens": 1, "prices": prices("1", "2")}
+    charge = new_charge(status="stopped", **one)
+    for page in [*REPORTS, *pages_of(charge)]:
+        text = re.sub(r"<[^>]*>", " ", operator.get(page).text)
+        assert not re.findall(r"(?<![\d.,:])1 (?:replies|tokens|stops|charges|attempts)", text), page
+
+
+@pytest.mark.parametrize(
+    ("zone", "label"),
+    [("Etc/UTC", "UTC"), ("Etc/GMT+5", "UTC-05:00"), ("America/New_York", "America/New York")],
+)
+def test_the_time_zone_is_named_as_people_know_it(operator, settings, zone, label):
+    settings.TIME_ZONE = zone
+    budget = Budget.objects.create(scope="site", amount=usd("1"))
+    Spend.objects.create(payer="site", day=timezone.localdate(), counted=usd("1"))
+    assert f"at 00:00, {label} time" in words(operator.get("/admin/"))
+    for page in [*REPORTS, *pages_of(new_charge()), "/usage/"]:
+        text = words(operator.get(page))
+        assert label in text and zone not in text, page
+    (standing,) = standings([budget], Spender(1, "", None, False), timezone.localdate())
+    assert notices.over_budget(standing).endswith(f", {label} time.")
 
 
 def test_the_number_of_queries_does_not_grow_with_the_ledger(seeded, operator):

@@ -4,6 +4,7 @@ from asgiref.sync import async_to_sync
 from django.contrib import admin, messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.utils.html import format_html
 
@@ -113,10 +114,11 @@ def _report_on(request: HttpRequest, provider: Provider, *, and_import: bool) ->
         cause = error.failure.cause.replace("_", " ")
         messages.error(request, f"Saved, but the connection failed ({cause}): {error.failure.detail}")
         return
-    messages.success(request, f"Connected. {provider} lists {len(listed)} models.")
+    messages.success(request, f"Connected. {provider} lists {len(listed):,} model{pluralize(listed)}.")
     enabled = set(provider.models.filter(is_enabled=True).values_list("name", flat=True))
     if unlisted := enabled - {name for each in listed for name in (each.id, *each.aliases)}:
         messages.warning(request, f"Enabled here but not on its list: {', '.join(sorted(unlisted))}.")
     if and_import:
         added = import_models(provider, listed)
-        messages.success(request, f"Imported {added} new models. Enable the ones that visitors may use.")
+        imported = f"Imported {added:,} new model{pluralize(added)}."
+        messages.success(request, f"{imported} Enable the ones that visitors may use.")

@@ -20,6 +20,7 @@ from chatsite.ledger.policy import SpendingPolicy, current_policy
 from chatsite.ledger.totals import Total
 from chatsite.money import dollars, exact
 
+_SHORTEST_TIMED_MS = 500
 _BASES = {
     Basis.REPORTED.value: gettext_lazy("The provider reported this figure with the reply."),
     Basis.SETTLED: gettext_lazy("The provider confirmed this figure after the reply had ended."),
@@ -116,7 +117,11 @@ def _lines(charge: Charge, prices: dict[str, int]) -> list[CostLine]:
 
 
 def _tokens_per_second(charge: Charge) -> int | None:
+    """None unless the tokens were seen to arrive over time. A burst says nothing of the model's pace."""
     if charge.first_token_ms is None or not charge.duration_ms or not charge.output_tokens:
         return None
     writing_ms = charge.duration_ms - charge.first_token_ms
-    return round(charge.output_tokens * 1000 / writing_ms) if writing_ms > 0 else None
+    is_burst = writing_ms < _SHORTEST_TIMED_MS or (charge.text_sizes or {}).get("deltas") == 1
+    # Hidden reasoning is written before the first token, and tokens billed after a Stop come after the last.
+    is_mostly_unseen = 0 < 2 * charge.delivered_tokens < charge.output_tokens
+    return None if is_burst or is_mostly_unseen else round(charge.output_tokens * 1000 / writing_ms)

@@ -4,7 +4,6 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 
-from django.conf import settings
 from django.db.models import Count, Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -20,6 +19,7 @@ from chatsite.ledger.budgets import standings
 from chatsite.ledger.models import Charge, Status
 from chatsite.ledger.policy import current_policy
 from chatsite.ledger.totals import PRETEND, Total
+from chatsite.time_zone import zone_label
 from chatsite.upstream.events import USD
 
 DAYS_SHOWN = 30
@@ -44,7 +44,7 @@ def usage_page(request: HttpRequest, caller: Caller) -> HttpResponse:
         "days": sorted(days.items(), key=lambda day: day[0], reverse=True),
         "bars": _bars(dates, days, whole.total),
         "dates": dates,
-        "zone": settings.TIME_ZONE,
+        "zone": zone_label(),
         "budgets": _budgets(caller, today),
     }
     return render(request, "chat/usage.html", context | storage_context(caller))

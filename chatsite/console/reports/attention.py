@@ -13,6 +13,7 @@ from chatsite.console.models import FINISHED
 from chatsite.console.reports.shifts import find_shifts
 from chatsite.console.selection import Selection, charges_with_lookup
 from chatsite.console.stats import Currency
+from chatsite.console.wording import counted
 from chatsite.ledger.alerts import budget_warnings
 from chatsite.ledger.models import Audit
 from chatsite.ledger.policy import SpendingPolicy, current_policy
@@ -30,6 +31,8 @@ class AttentionItem:
     text: str
     action: str
     url: str
+    permission: str = "ledger.view_charge"
+    """That it takes to open `url`."""
     is_urgent: bool = False
 
 
@@ -60,20 +63,18 @@ def _refusals(lately: Selection) -> Iterator[AttentionItem]:
             money = Currency(kind.pretend).key
             failures = url("charges", money=money, provider=provider, cause=kind.cause, range="7d")
             yield AttentionItem(
-                _REFUSALS[kind.cause].format(provider=provider), "See the failures", failures, True
+                _REFUSALS[kind.cause].format(provider=provider), "See the failures", failures, is_urgent=True
             )
 
 
 def _budgets(policy: SpendingPolicy) -> Iterator[AttentionItem]:
     if policy.is_paused:
+        text = "All spending is paused, so nobody can chat."
         controls = reverse("admin:ledger_controls_changelist")
-        yield AttentionItem(
-            "All spending is paused, so nobody can chat.", "Spending controls", controls, True
-        )
+        yield AttentionItem(text, "Spending controls", controls, "ledger.change_controls", is_urgent=True)
+    budgets = reverse("admin:ledger_budget_changelist")
     for warning in budget_warnings():
-        yield AttentionItem(
-            str(warning), "Budgets", reverse("admin:ledger_budget_changelist"), warning.is_spent
-        )
+        yield AttentionItem(str(warning), "Budgets", budgets, "ledger.view_budget", warning.is_spent)
 
 
 def _unpriced_models(policy: SpendingPolicy) -> Iterator[AttentionItem]:
@@ -84,7 +85,8 @@ def _unpriced_models(policy: SpendingPolicy) -> Iterator[AttentionItem]:
             f"No price is known for {names}{f' and {others:,} more' if others else ''}. A reply that the "
             "provider does not price has an unknown cost, and budgets hold it at the fallback price."
         )
-        yield AttentionItem(text, "Set a price", reverse("admin:catalog_model_change", args=[unpriced[0].id]))
+        form = reverse("admin:catalog_model_change", args=[unpriced[0].id])
+        yield AttentionItem(text, "Set a price", form, "catalog.change_model")
 
 
 def _missing_rates(everything: Selection) -> Iterator[AttentionItem]:
@@ -95,27 +97,24 @@ def _missing_rates(everything: Selection) -> Iterator[AttentionItem]:
     for (provider, unit), count in replies.items():
         text = (
             f"{provider} bills in {unit}, and no rate turns that into dollars: "
-            f"{_counted(count, 'reply is', 'replies are')} missing from the dollar totals."
+            f"{counted(count, 'reply is,replies are')} missing from the dollar totals."
         )
-        yield AttentionItem(text, "Set the unit rate", reverse("admin:catalog_provider_changelist"))
+        providers = reverse("admin:catalog_provider_changelist")
+        yield AttentionItem(text, "Set the unit rate", providers, "catalog.change_provider")
 
 
 def _reconciliation() -> Iterator[AttentionItem]:
     if stuck := charges_with_lookup("stuck").count():
-        text = (
-            f"Reconciliation is stuck: the provider has not settled {_counted(stuck, 'charge', 'charges')}."
-        )
+        text = f"Reconciliation is stuck: the provider has not settled {counted(stuck, 'charge')}."
         yield AttentionItem(text, "See why", url("charges", lookup="stuck"))
-    differences = reverse("admin:ledger_discrepancy_changelist")
+    differences = reverse("admin:ledger_discrepancy_changelist"), "ledger.view_discrepancy"
     for audit in Audit.objects.select_related("provider").annotate(count=Count("discrepancies")):
         if audit.count:
-            calls = _counted(audit.count, "call", "calls")
-            yield AttentionItem(
-                f"The bill of {audit.provider} and the ledger differ on {calls}.", "Compare", differences
-            )
+            text = f"The bill of {audit.provider} and the ledger differ on {counted(audit.count, 'call')}."
+            yield AttentionItem(text, "Compare", *differences)
         if audit.problem:
             text = f"The bill of {audit.provider} could not be checked: {audit.problem}"
-            yield AttentionItem(text, "Discrepancies", differences)
+            yield AttentionItem(text, "Discrepancies", *differences)
 
 
 def _shifts(lately: Selection) -> Iterator[AttentionItem]:
@@ -125,7 +124,3 @@ def _shifts(lately: Selection) -> Iterator[AttentionItem]:
         yield AttentionItem(
             str(shift), "See the distribution", url("distribution", model=model, money=lately.currency.key)
         )
-
-
-def _counted(count: int, one: str, many: str) -> str:
-    return f"{count:,} {one if count == 1 else many}"

@@ -1,66 +1,82 @@
 """How a session's cost grew, reply by reply, and what it went on."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from uuid import UUID
 
-from chatsite.console.models import Entry
+from chatsite.console.cost_split import CostSplit
+from chatsite.console.models import INTERRUPTED
+from chatsite.console.rollups.entries import ChargeRow, charge_rows, kind_key
 from chatsite.console.selection import LedgerContents
-from chatsite.console.stats import Currency, ReplyStats
-from chatsite.ledger.models import Charge
+from chatsite.console.stats import Currency
+from chatsite.ledger.models import Charge, Status
 
 
 @dataclass(frozen=True)
 class ReplyCost:
     number: int
-    prompt_tokens: int
-    on_input: int
-    on_output: int
+    """Its place among all of the session's replies."""
+    amount: int
+    split: CostSplit | None
 
 
-@dataclass(frozen=True)
+@dataclass
 class SessionCosts:
+    """Of a session's replies in one currency."""
+
     currency: Currency
-    """The first of the site's currencies that the session has spent in. Amounts in others count as 0."""
-    stats: ReplyStats
-    steps: list[ReplyCost]
-    by_model: Counter[str]
+    replies: list[ReplyCost] = field(default_factory=list)
+    by_model: Counter[str] = field(default_factory=Counter)
+    input_tokens: int = 0
+    output_tokens: int = 0
+    longest_prompt: int = 0
+
+    def add(self, number: int, charge: ChargeRow, model: str) -> None:
+        self.replies.append(ReplyCost(number, charge.amount, charge.split()))
+        self.by_model[model] += charge.amount
+        self.input_tokens += charge.input_tokens or 0
+        self.output_tokens += charge.output_tokens or 0
+        self.longest_prompt = max(self.longest_prompt, charge.input_tokens or 0)
 
     @property
-    def on_input(self) -> int:
-        return sum(step.on_input for step in self.steps)
+    def amount(self) -> int:
+        return self.by_model.total()
 
     @property
-    def on_output(self) -> int:
-        return self.stats.amount - self.on_input
+    def split(self) -> CostSplit:
+        return CostSplit(*map(sum, zip(*(each.split for each in self.replies if each.split), strict=True)))
 
     @property
-    def longest_prompt(self) -> int:
-        return max((step.prompt_tokens for step in self.steps), default=0)
+    def not_split(self) -> int:
+        """The cost of the replies that have no price to split it by."""
+        return sum(each.amount for each in self.replies if each.split is None)
 
     @property
     def dearest(self) -> ReplyCost:
-        return max(self.steps, key=lambda step: step.on_input + step.on_output)
+        return max(self.replies, key=lambda each: each.amount)
 
     @property
     def dearest_model(self) -> tuple[str, int]:
         return self.by_model.most_common(1)[0]
 
 
-def growth(session: UUID) -> SessionCosts:
-    entries = Entry.objects.filter(pk__in=Charge.objects.filter(session=session).values("pk")).order_by("pk")
-    rows = list(entries.values_list("kind", "amount", "input_tokens", "output_tokens", "token_price"))
-    contents = LedgerContents.load()
-    replies = [(contents.kinds[row[0]], row[1:]) for row in rows if row[0] in contents.kinds]
-    used = {Currency(kind.pretend, kind.unit) for kind, (amount, *_) in replies if amount}
-    currency = next(
-        (currency for currency in contents.currencies if currency in used), contents.currencies[0]
-    )
-    steps, each_reply, by_model = [], [], Counter[str]()
-    for number, (kind, (billed, prompt, output, price)) in enumerate(replies, 1):
-        amount = billed if Currency(kind.pretend, kind.unit) == currency else 0
-        on_output = min(amount, output * price)
-        steps.append(ReplyCost(number, prompt, amount - on_output, on_output))
-        each_reply.append(kind.stats(1, amount, prompt, output))
-        by_model[kind.model] += amount
-    return SessionCosts(currency, ReplyStats.sum(each_reply), steps, by_model)
+@dataclass(frozen=True)
+class SessionBreakdown:
+    by_currency: list[SessionCosts]
+    stops: int
+    unknown: int
+    """How many replies ended with no figure, and so are in no currency."""
+
+
+def breakdown(session: UUID, contents: LedgerContents) -> SessionBreakdown:
+    charges = charge_rows(Charge.objects.filter(session=session).order_by("pk"))
+    costs = {currency: SessionCosts(currency) for currency in contents.currencies}
+    unknown = 0
+    for number, charge in enumerate(charges, 1):
+        if unit := kind_key(charge).unit:
+            currency = Currency(charge.pretend, unit)
+            costs.setdefault(currency, SessionCosts(currency)).add(number, charge, charge.model_name)
+        elif charge.status != Status.STREAMING:
+            unknown += 1
+    stops = sum(charge.status in INTERRUPTED for charge in charges)
+    return SessionBreakdown([each for each in costs.values() if each.replies], stops, unknown)

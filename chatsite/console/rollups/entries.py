@@ -1,13 +1,24 @@
 """What the reports need to know of one charge."""
 
+from dataclasses import replace
 from datetime import date, datetime, tzinfo
 from typing import NamedTuple
 from uuid import UUID
 
+from django.db.models import F, Func, QuerySet, TextField
+from django.db.models.functions import Cast
+
 from chatsite.catalog.rates import MILLION
+from chatsite.console.cost_split import CostSplit, split_cost, stored_rates
 from chatsite.console.models import INTERRUPTED
-from chatsite.ledger.models import Status
-from chatsite.upstream.events import USD
+from chatsite.ledger.models import Charge, Status
+from chatsite.upstream.events import USD, Usage
+
+# The fields of `ChargeRow` that are not columns of a charge.
+ANNOTATIONS: dict[str, F | Func] = {
+    "started_at": F("session__created_at"),
+    "prices_text": Cast("prices", TextField()),
+}
 
 
 class ChargeRow(NamedTuple):
@@ -32,11 +43,31 @@ class ChargeRow(NamedTuple):
     input_tokens: int | None
     output_tokens: int | None
     cached_tokens: int | None
+    cache_write_tokens: int | None
+    reasoning_tokens: int | None
     has_final_usage: bool
     output_cap: int
     delivered_tokens: int
     bills_only_delivered: bool
-    output_rate: int | None
+    prices_text: str | None
+
+    @property
+    def amount(self) -> int:
+        """In dollars if that is known, or else in the provider's unit."""
+        return (self.provider_cost if self.cost is None else self.cost) or 0
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(
+            input_tokens=self.input_tokens,
+            output_tokens=self.output_tokens,
+            cached_tokens=self.cached_tokens,
+            cache_write_tokens=self.cache_write_tokens,
+            reasoning_tokens=self.reasoning_tokens,
+        )
+
+    def split(self) -> CostSplit | None:
+        return split_cost(self.amount, self.usage, stored_rates(self.prices_text))
 
 
 class KindKey(NamedTuple):
@@ -72,6 +103,10 @@ class EntryRow(NamedTuple):
     unread_amount: int = 0
 
 
+def charge_rows(charges: QuerySet[Charge]) -> list[ChargeRow]:
+    return [ChargeRow(*row) for row in charges.annotate(**ANNOTATIONS).values_list(*ChargeRow._fields)]
+
+
 def kind_key(charge: ChargeRow) -> KindKey:
     model = (charge.provider_name, charge.model_name, charge.pretend)
     if charge.status == Status.STREAMING:
@@ -84,11 +119,10 @@ def entry_row(charge: ChargeRow, kind: int, zone: tzinfo) -> EntryRow:
     place = (charge.id, charge.created_at, day, kind, charge.session_id, charge.started_at, charge.visitor_id)
     if charge.status == Status.STREAMING:
         return EntryRow(*place)
-    amount = (charge.provider_cost if charge.cost is None else charge.cost) or 0
     tokens = (charge.input_tokens or 0, charge.output_tokens or 0, charge.cached_tokens or 0)
-    price = _token_price(charge, amount)
+    price = _token_price(charge)
     unread = _unread(charge, price) if charge.status in INTERRUPTED else (0, 0, 0)
-    return EntryRow(*place, amount, *tokens, charge.delivered_tokens, price, *unread)
+    return EntryRow(*place, charge.amount, *tokens, charge.delivered_tokens, price, *unread)
 
 
 def cost_band(amount: int) -> int:
@@ -114,13 +148,20 @@ def _unit(charge: ChargeRow) -> str:
     return "" if charge.provider_cost is None else charge.provider_unit
 
 
-def _token_price(charge: ChargeRow, amount: int) -> int:
-    """The output price, never more than the bill implies; with no price, the reply's average token."""
-    output = charge.output_tokens or 0
-    if charge.cost is None or charge.output_rate is None:
-        return amount // max(1, (charge.input_tokens or 0) + output)
-    listed = (charge.output_rate + MILLION // 2) // MILLION
-    return min(listed, amount // output) if output else listed
+def _token_price(charge: ChargeRow) -> int:
+    """The output's share of the cost, per token; with no price, the reply's average token."""
+    output, split = charge.output_tokens or 0, charge.split()
+    if split is None:
+        return charge.amount // max(1, (charge.input_tokens or 0) + output)
+    paid = (split.output + output // 2) // output if output else 0
+    rates = stored_rates(charge.prices_text)
+    if rates is None or charge.cost is None or (output and charge.has_final_usage):
+        return min(paid, charge.amount // max(1, output))
+    # The bill may cover tokens that were never counted, which must not make the counted ones look dearer.
+    prompt = replace(charge.usage, output_tokens=0, reasoning_tokens=0)
+    per_million = rates.cost(replace(prompt, output_tokens=MILLION)) - rates.cost(prompt)
+    listed = (per_million + MILLION // 2) // MILLION
+    return min(listed, paid, charge.amount // output) if output else listed
 
 
 def _unread(charge: ChargeRow, price: int) -> tuple[int, int, int]:

@@ -11,24 +11,26 @@ import time
 from collections.abc import Iterator
 
 from django.db import connection, transaction
-from django.db.models import BigIntegerField, F, Func, QuerySet, TextField
-from django.db.models.fields.json import KT
+from django.db.models import Func, QuerySet, TextField
 from django.db.models.functions import Cast
 from django.utils import timezone
 
 from chatsite.console import sql
 from chatsite.console.models import Entry, FoldState
 from chatsite.console.rollups import changes
-from chatsite.console.rollups.entries import ChargeRow, EntryRow, entry_row, kind_key
+from chatsite.console.rollups.entries import (
+    ANNOTATIONS,
+    ChargeRow,
+    EntryRow,
+    charge_rows,
+    entry_row,
+    kind_key,
+)
 from chatsite.console.rollups.kinds import load_kinds, load_kinds_including
 from chatsite.ledger.models import Charge
 
 BATCH = 100
-_REDATED_AT_ONCE = 1000
-_DERIVED: dict[str, F | Func] = {
-    "started_at": F("session__created_at"),
-    "output_rate": Cast(KT("prices__output"), BigIntegerField()),
-}
+_CHECKED_AT_ONCE = 250
 
 # Only saves this process's threads from doing the same work twice.
 _folding = threading.Lock()
@@ -46,7 +48,7 @@ def catch_up(seconds: float | None = None, batch: int = BATCH) -> bool:
 
 def steps(batch: int = BATCH) -> Iterator[bool]:
     """One pass over the ledger, yielding between short pieces of work."""
-    while _redate():
+    while _recheck():
         yield True
     after = 0
     while ids := list(waiting().filter(pk__gt=after).order_by("pk").values_list("pk", flat=True)[:batch]):
@@ -60,6 +62,14 @@ def steps(batch: int = BATCH) -> Iterator[bool]:
 
 def waiting() -> QuerySet[Charge]:
     return Charge.objects.filter(is_rolled_up=False)
+
+
+def backlog() -> int:
+    """How many charges are still to be checked or folded."""
+    after = _state().checked_to
+    if after is None:
+        return waiting().count()
+    return waiting().filter(pk__lte=after).count() + Charge.objects.filter(pk__gt=after).count()
 
 
 def delete_charges(ids: list[int]) -> None:
@@ -77,7 +87,7 @@ def delete_charges(ids: list[int]) -> None:
 def _fold(ids: list[int]) -> None:
     state = _state()
     charges = Charge.objects.filter(pk__in=ids)
-    rows = list(charges.annotate(**_DERIVED).values_list(_fingerprint(), *ChargeRow._fields))
+    rows = list(charges.annotate(**ANNOTATIONS).values_list(_fingerprint(), *ChargeRow._fields))
     old = _entries(ids)
     keys = {charge: kind_key(charge) for charge in (ChargeRow(*row[1:]) for row in rows)}
     kinds = load_kinds_including(set(keys.values()))
@@ -95,7 +105,7 @@ def _fold(ids: list[int]) -> None:
 
 def _fingerprint() -> Func:
     """Every figure of a charge that can change, as one text."""
-    names = [*(name for name in ChargeRow._fields if name not in _DERIVED), "prices"]
+    names = [*(name for name in ChargeRow._fields if name not in ANNOTATIONS), "prices"]
     function = "json_array" if connection.vendor == "sqlite" else "ROW"
     return Cast(Func(*names, function=function, output_field=TextField()), TextField())
 
@@ -104,18 +114,21 @@ def _entries(ids: list[int]) -> list[EntryRow]:
     return [EntryRow(*row) for row in Entry.objects.filter(pk__in=ids).values_list(*EntryRow._fields)]
 
 
-def _redate() -> bool:
-    """After a change of time zone, send back some of the charges whose day it moves. False when done."""
+def _recheck() -> bool:
+    """Send back some of the charges whose entry an upgrade or a new time zone changes. False when done."""
     state, zone = _state(), timezone.get_default_timezone()
-    after = state.redated_to if state.zone == str(zone) else 0
+    after = state.checked_to if state.zone == str(zone) else 0
     if after is None:
         return False
-    entries = Entry.objects.filter(pk__gt=after).order_by("pk").values_list("pk", "created_at", "day")
-    rows = list(entries[:_REDATED_AT_ONCE])
-    moved = [pk for pk, created_at, day in rows if created_at.astimezone(zone).date() != day]
+    charges = charge_rows(Charge.objects.filter(pk__gt=after).order_by("pk")[:_CHECKED_AT_ONCE])
+    stored = set(_entries([charge.id for charge in charges]))
+    kind_ids = {kind.key: kind.id for kind in load_kinds().values()}
+    fresh = (entry_row(charge, kind_ids.get(kind_key(charge), 0), zone) for charge in charges)
+    outdated = [entry.id for entry in fresh if entry not in stored]
+    is_last = len(charges) < _CHECKED_AT_ONCE
     with contextlib.suppress(_ConcurrentFoldError), _writing(state):
-        Charge.objects.filter(pk__in=moved).update(is_rolled_up=False)
-        FoldState.objects.update(zone=str(zone), redated_to=rows[-1][0] if rows else None)
+        Charge.objects.filter(pk__in=outdated).update(is_rolled_up=False)
+        FoldState.objects.update(zone=str(zone), checked_to=None if is_last else charges[-1].id)
     return True
 
 

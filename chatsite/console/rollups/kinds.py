@@ -6,8 +6,9 @@ from django.db.models import QuerySet
 
 from chatsite.console.models import INTERRUPTED, Kind, Source
 from chatsite.console.rollups.entries import KindKey
-from chatsite.console.stats import ReplyStats
+from chatsite.console.stats import Currency, ReplyStats
 from chatsite.ledger.models import Basis, Status
+from chatsite.upstream.events import USD
 
 
 class ReplyKind(NamedTuple):
@@ -24,6 +25,11 @@ class ReplyKind(NamedTuple):
     @property
     def key(self) -> KindKey:
         return KindKey(*self[2:])
+
+    @property
+    def currency(self) -> Currency:
+        """Replies with no figure are listed under dollars."""
+        return Currency(self.pretend, self.unit or USD)
 
     def stats(self, replies: int, amount: int, input_tokens: int, output_tokens: int) -> ReplyStats:
         """Of that many replies of this kind."""

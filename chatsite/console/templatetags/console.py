@@ -11,10 +11,12 @@ from django.utils.html import format_html
 
 from chatsite import money
 from chatsite.console.stats import Currency, ReplyStats
+from chatsite.console.wording import counted
 from chatsite.ledger.models import Charge, Status
 from chatsite.ledger.totals import Total
 
 register = template.Library()
+register.filter(counted)
 
 _CAUSES = {
     "bad_key": "API key refused",
@@ -48,9 +50,10 @@ def purpose(options: "Options[Any]") -> str:
 
 
 @register.simple_tag(takes_context=True)
-def link(context: Context, page: str, **changes: Any) -> str:
-    """To another page, with the filters in force."""
-    return str(context["links"].to(page, **changes))
+def href(context: Context, page: str, **changes: Any) -> str:
+    """The attribute for a link to another page, with the filters in force, if the reader may open it."""
+    address = context["links"].to(page, **changes)
+    return address and format_html('href="{}"', address)
 
 
 @register.filter

@@ -7,17 +7,16 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import render
-from django.utils import timezone
 from django.views import View
 
 from chatsite.console import dates
 from chatsite.console.filters import QueryParams, read_selection
-from chatsite.console.links import PAGES, Links, stated, url
+from chatsite.console.links import PAGES, Links, permission_for, stated, url
 from chatsite.console.reading import may_read
 from chatsite.console.rollups import fold
 from chatsite.console.search import MOST_MATCHES
 from chatsite.console.selection import BASES, ENDINGS, Selection
-from chatsite.console.stats import Currency, grouped
+from chatsite.time_zone import zone_label
 
 Context = dict[str, Any]
 
@@ -31,20 +30,19 @@ class ConsoleView(View):
     name: str
     """Of its template, and in `links.PAGES` if it has filters."""
     title: str
-    permission = "ledger.view_charge"
     needs_totals = True
 
     def dispatch(self, request: HttpRequest, *arguments: Any, **named: Any) -> HttpResponseBase:
-        if not request.user.has_perm(self.permission):
+        if not request.user.has_perm(permission_for(self.name)):
             raise PermissionDenied
         if self.needs_totals and not fold.catch_up(CATCH_UP_SECONDS):
-            response = self.show({"waiting": fold.waiting().count()}, template="catching_up", status=503)
+            response = self.show({"waiting": fold.backlog()}, template="catching_up", status=503)
             response["Refresh"] = response["Retry-After"] = "2"
             return response
         return super().dispatch(request, *arguments, **named)
 
     def show(self, context: Context, *, template: str = "", status: int = 200) -> HttpResponse:
-        common = {"title": self.title, "page": self.name, "zone": timezone.get_default_timezone_name()}
+        common = {"title": self.title, "page": self.name, "zone": zone_label()}
         context = admin.site.each_context(self.request) | common | context
         return render(self.request, f"console/{template or self.name}.html", context, status=status)
 
@@ -77,7 +75,7 @@ class ReportView(ConsoleView):
         )
         self.read_options(query)
         typed = {name: value.strip() for name, value in query.typed.items()}
-        self.links = Links(_in_force(selection, typed))
+        self.links = Links(request, _in_force(selection, typed))
         context = self._controls(selection, typed)
         if query.problems:
             return self.show(context | {"problems": query.problems}, template="report", status=400)
@@ -109,7 +107,10 @@ class ReportView(ConsoleView):
             "endings": ENDINGS,
             "bases": BASES,
             "allows_every_currency": self.allows_every_currency,
-            "other_currencies": [] if selection.in_every_currency else _other_currencies(selection),
+            "other_currencies": [
+                (other, stats, self.links.to(self.name, money=other.key))
+                for other, stats in selection.other_currencies()
+            ],
             "most_matches": MOST_MATCHES,
         }
 
@@ -153,14 +154,3 @@ def _in_force(selection: Selection, typed: dict[str, str]) -> Context:
     exact = {name: getattr(selection, name) for name in ("model", "ending", "basis", *_CHIPS)}
     money = {} if selection.in_every_currency else {"money": selection.currency.key}
     return stated(selection.days) | money | exact | {name: typed.get(name) for name in ("visitor", "q")}
-
-
-def _other_currencies(selection: Selection) -> list[tuple[Currency, Any]]:
-    """What the same filters find in money that is not showing."""
-    if selection.contents.currencies == [selection.currency]:
-        return []
-    kinds = selection.but(in_every_currency=True).by_kind.items()
-    by_currency = grouped((Currency(kind.pretend, kind.unit), stats) for kind, stats in kinds if kind.unit)
-    return [
-        (currency, stats) for currency, stats in sorted(by_currency.items()) if currency != selection.currency
-    ]

@@ -17,7 +17,6 @@ from chatsite.ledger.totals import session_totals
 
 class SessionListView(ReportListView):
     name, title = "sessions", "Chat sessions"
-    permission = "ledger.view_chatsession"
     orders = tuple(ranking.SESSION_ORDERS)
 
     def rows(self, selection: Selection, page: slice) -> list[Any]:
@@ -37,7 +36,6 @@ class SessionListView(ReportListView):
 
 class VisitorListView(ReportListView):
     name, title = "visitors", "Visitors"
-    permission = "accounts.view_visitor"
     orders = tuple(ranking.VISITOR_ORDERS)
 
     def rows(self, selection: Selection, page: slice) -> list[Any]:

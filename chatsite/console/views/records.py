@@ -1,7 +1,8 @@
 """The pages of one session, one visitor and one charge."""
 
 from itertools import accumulate
-from typing import Any, TypeVar
+from typing import TypeVar
+from urllib.parse import urlencode
 
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied, ValidationError
@@ -15,11 +16,12 @@ from django.utils import timezone
 from chatsite.accounts.models import Visitor
 from chatsite.chat.models import Chat, Turn
 from chatsite.console import charts, reading
+from chatsite.console.cost_split import CostSplit
 from chatsite.console.dates import preset
 from chatsite.console.links import Links
 from chatsite.console.models import Reading
 from chatsite.console.reports import ranking
-from chatsite.console.reports.growth import SessionCosts, growth
+from chatsite.console.reports.growth import SessionCosts, breakdown
 from chatsite.console.selection import LedgerContents, Selection
 from chatsite.console.views.base import ConsoleView, Context
 from chatsite.console.views.dashboard import spend_chart
@@ -36,24 +38,23 @@ _MOST_COLUMNS = 120
 
 class SessionDetailView(ConsoleView):
     name, title = "session", "Chat session"
-    permission = "ledger.view_chatsession"
 
     def get(self, request: HttpRequest, object_id: str) -> HttpResponse:
         session = _found(ChatSession.objects.select_related("visitor__user"), object_id)
         replies = Paginator(session.charges.order_by("pk"), _REPLIES_PER_PAGE).get_page(
             request.GET.get("page")
         )
-        grown = growth(session.pk)
+        costs = breakdown(session.pk, LedgerContents.load())
         context = {
             "title": str(session),
             "session": session,
             "total": session_totals([session.pk])[session.pk],
-            "growth": grown,
-            "currency": grown.currency,
+            "breakdown": costs,
+            "by_currency": [(each, _growth_charts(each)) for each in costs.by_currency],
             "replies": replies,
             "is_deleted": not Chat.objects.filter(pk=session.pk).exists(),
         }
-        return self.show(context | self._words(session, list(replies)) | _growth_charts(grown))
+        return self.show(context | self._words(session, list(replies)))
 
     def _words(self, session: ChatSession, charges: list[Charge]) -> Context:
         is_reading, turns = _asks_to_read(self.request), {}
@@ -78,12 +79,14 @@ class ChargeDetailView(ConsoleView):
 
 class VisitorDetailView(ConsoleView):
     name, title = "visitor", "Visitor"
-    permission = "accounts.view_visitor"
 
     def get(self, request: HttpRequest, object_id: str) -> HttpResponse:
         visitor = _found(Visitor.objects.select_related("user"), object_id)
         selection = _selection_of(visitor, request.GET.get("money"))
-        links, currency = Links({"visitor": visitor.pk, "money": selection.currency.key}), selection.currency
+        links, currency = (
+            Links(request, {"visitor": visitor.pk, "money": selection.currency.key}),
+            selection.currency,
+        )
         lately = selection.but(days=preset("30d"))
         may_see_sessions = request.user.has_perm("ledger.view_chatsession")
         rows = ranking.sessions(selection, "dearest", slice(0, 10)) if may_see_sessions else []
@@ -97,6 +100,10 @@ class VisitorDetailView(ConsoleView):
         }
         details = {
             "lately": lately.total,
+            "other_currencies": [
+                (other, stats, f"?{urlencode({'money': other.key})}")
+                for other, stats in selection.other_currencies()
+            ],
             "sessions": [(row, titles.get(row.id)) for row in rows],
             "standings": _standings(visitor, currency.pretend),
         }
@@ -129,21 +136,24 @@ def _asks_to_read(request: HttpRequest) -> bool:
     return "read" in request.GET
 
 
-def _growth_charts(grown: SessionCosts) -> dict[str, Any]:
-    if not grown.stats.amount:
+def _growth_charts(costs: SessionCosts) -> dict[str, charts.Chart]:
+    if not costs.amount or len(costs.replies) == 1:
         return {}
-    size = -(-len(grown.steps) // _MOST_COLUMNS)
-    groups = [grown.steps[start : start + size] for start in range(0, len(grown.steps), size)]
+    size = -(-len(costs.replies) // _MOST_COLUMNS)
+    groups = [costs.replies[start : start + size] for start in range(0, len(costs.replies), size)]
     names = [f"Reply {each[0].number}" + (f" to {each[-1].number}" if size > 1 else "") for each in groups]
     columns = [
         charts.ChartColumn(str(group[0].number), name) for group, name in zip(groups, names, strict=True)
     ]
-    inputs = [sum(step.on_input for step in group) for group in groups]
-    outputs = [sum(step.on_output for step in group) for group in groups]
-    so_far = list(accumulate(map(sum, zip(inputs, outputs, strict=True))))
+    parts = {
+        name: [sum(getattr(each.split, name) for each in group if each.split) for group in groups]
+        for name in CostSplit._fields
+    } | {"not split": [sum(each.amount for each in group if not each.split) for group in groups]}
+    so_far = list(accumulate(sum(each.amount for each in group) for group in groups))
+    write = costs.currency.write
     return {
-        "reply_chart": charts.stacked(columns, {"input": inputs, "output": outputs}, grown.currency.write),
-        "total_chart": charts.lines(columns, {"total so far": so_far}, grown.currency.write),
+        "each": charts.stacked(columns, {name: each for name, each in parts.items() if any(each)}, write),
+        "total": charts.lines(columns, {"total so far": so_far}, write),
     }
 
 
