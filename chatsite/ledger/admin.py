@@ -4,13 +4,18 @@ from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
 from django.contrib import admin
+from django.contrib.admin.models import CHANGE, LogEntry
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.template.defaultfilters import pluralize
 from django.utils import timezone
 from django.utils.formats import date_format
 
 from chatsite import slips
+from chatsite.catalog.models import Provider
 from chatsite.fields import SlipCheckingForm
+from chatsite.ledger.audits import has_list
 from chatsite.ledger.budgets import heavy_payers, period_of
 from chatsite.ledger.models import Budget, Controls, Discrepancy
 from chatsite.ledger.policy import current_policy
@@ -109,18 +114,55 @@ class ControlsAdmin(ModelAdmin):
 class DiscrepancyAdmin(ModelAdmin):
     """What the last `reconcile` found on the provider's bill."""
 
-    list_display = ["generation_id", "provider", "called_at", "billed", "in_the_ledger"]
+    list_display = ["generation_id", "provider", "called_at", "billed", "in_the_ledger", "state"]
     list_display_links = None
     list_select_related = ["audit__provider", "charge"]
     search_fields = ["generation_id"]
-    ordering = ["-called_at"]
+    ordering = ["is_dismissed", "-called_at"]
+    actions = ["dismiss", "reopen"]
 
     @admin.display(ordering="audit__provider__name")
     def provider(self, found: Discrepancy) -> str:
         return found.audit.provider.name
 
+    @admin.display(ordering="is_dismissed")
+    def state(self, found: Discrepancy) -> str:
+        return "dismissed" if found.is_dismissed else "open"
+
+    @admin.action(description="Dismiss selected discrepancies", permissions=["dismiss"])
+    def dismiss(self, request: HttpRequest, chosen: QuerySet[Discrepancy]) -> None:
+        self._mark(request, chosen, "Dismissed", is_dismissed=True)
+
+    @admin.action(description="Reopen selected discrepancies", permissions=["dismiss"])
+    def reopen(self, request: HttpRequest, chosen: QuerySet[Discrepancy]) -> None:
+        self._mark(request, chosen, "Reopened", is_dismissed=False)
+
+    def _mark(
+        self, request: HttpRequest, chosen: QuerySet[Discrepancy], verb: str, *, is_dismissed: bool
+    ) -> None:
+        assert request.user.pk
+        LogEntry.objects.log_actions(request.user.pk, chosen, CHANGE, f"{verb}.")
+        count = chosen.update(is_dismissed=is_dismissed)
+        self.message_user(request, f"{verb} {count:,} discrepanc{pluralize(count, 'y,ies')}.")
+
+    def get_actions(self, request: HttpRequest) -> dict[str, Any]:
+        # A deleted one would be back after the next check.
+        return {name: each for name, each in super().get_actions(request).items() if name in self.actions}
+
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        return super().changelist_view(request, {"title": "Calls that differ from the provider's bill"})
+        providers = Provider.objects.filter(Q(is_enabled=True) | Q(audit__isnull=False)).order_by("name")
+        checks = [
+            (each, getattr(each, "audit", None), has_list(each)) for each in providers.select_related("audit")
+        ]
+        context = {
+            "title": "Calls that differ from the provider's bill",
+            "checks": checks,
+            "is_all_checked": checks and all(audit and not audit.problem for _, audit, _ in checks),
+        }
+        return super().changelist_view(request, context)
+
+    def has_dismiss_permission(self, request: HttpRequest) -> bool:
+        return super().has_change_permission(request)
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False

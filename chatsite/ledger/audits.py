@@ -1,10 +1,13 @@
 """Compares a provider's own list of the account's calls with the ledger."""
 
+from typing import Any
+
 from django.db import transaction
 from django.utils import timezone
 
 from chatsite import database
 from chatsite.catalog.models import Provider
+from chatsite.ledger import matching
 from chatsite.ledger.models import Audit, Charge, Discrepancy, Lookup, Status
 from chatsite.ledger.reconciliation import settle
 from chatsite.money import to_units
@@ -14,40 +17,60 @@ from chatsite.upstream.generations import Generation, list_generations
 _CALLS_AT_A_TIME = 200
 
 
+def has_list(provider: Provider) -> bool:
+    return provider.endpoint().profile.lookup == "genmux"
+
+
 def providers_with_lists() -> list[Provider]:
-    enabled = Provider.objects.filter(is_enabled=True).order_by("pk")
-    return [provider for provider in enabled if provider.endpoint().profile.lookup == "genmux"]
+    return list(filter(has_list, Provider.objects.filter(is_enabled=True).order_by("pk")))
 
 
 async def audit(provider: Provider) -> Audit:
     """Settles what the list can settle, and stores what differs in place of the last audit's findings."""
-    result, found, batch = Audit(provider=provider), [], []
+    result, batch = Audit(provider=provider), []
+    differing: list[Discrepancy] = []
+    unrecorded: list[Generation] = []
     try:
         async for generation in list_generations(provider.endpoint()):
             result.calls += 1
             batch.append(generation)
             if len(batch) == _CALLS_AT_A_TIME:
-                found += await database.run_aside(_compare, batch)
+                await database.run_aside(_compare, batch, differing, unrecorded)
                 batch = []
     except UpstreamError as error:
         result.problem = str(error)
-    found += await database.run_aside(_compare, batch)
-    return await database.run_aside(_store, result, found)
+    await database.run_aside(_compare, batch, differing, unrecorded)
+    differing += await database.run_aside(_match, result, unrecorded)
+    return await database.run_aside(_store, result, differing)
 
 
-def _compare(generations: list[Generation]) -> list[Discrepancy]:
+def _compare(
+    generations: list[Generation], differing: list[Discrepancy], unrecorded: list[Generation]
+) -> None:
     ours = Charge.objects.filter(generation_id__in=[each.id for each in generations])
     charges = {charge.generation_id: charge for charge in ours}
-    found = []
     for generation in generations:
         charge, usage = charges.get(generation.id), generation.usage
-        if usage is None or (charge and charge.status == Status.STREAMING):
+        if charge is None:
+            unrecorded.append(generation)
+        elif usage is None or charge.status == Status.STREAMING:
             continue
-        if charge and charge.lookup in (Lookup.PENDING, Lookup.GAVE_UP):
+        elif charge.lookup in (Lookup.PENDING, Lookup.GAVE_UP):
             settle(charge.pk, usage)
-        elif not (charge and _agrees(charge, usage)):
-            found.append(_discrepancy(generation, usage, charge))
-    return found
+        elif not _agrees(charge, usage):
+            differing.append(_discrepancy(generation, usage, charge_id=charge.pk))
+
+
+def _match(result: Audit, unrecorded: list[Generation]) -> list[Discrepancy]:
+    possible = matching.possible_charges(result.provider, unrecorded)
+    # The part of the list that could not be read may hold another call that fits.
+    settled = set() if result.problem else matching.settle_certain(unrecorded, possible)
+    result.matched = len(settled)
+    return [
+        _discrepancy(each, each.usage, possible_charges=possible.get(each.id, []))
+        for each in unrecorded
+        if each.usage and each.id not in settled
+    ]
 
 
 def _figure(usage: Usage) -> int:
@@ -61,25 +84,38 @@ def _agrees(charge: Charge, usage: Usage) -> bool:
     return (charge.provider_cost, charge.provider_unit) == (_figure(usage), usage.unit)
 
 
-def _discrepancy(generation: Generation, usage: Usage, charge: Charge | None) -> Discrepancy:
+def _discrepancy(generation: Generation, usage: Usage, **in_the_ledger: Any) -> Discrepancy:
     return Discrepancy(
-        charge_id=charge.pk if charge else None,
         generation_id=generation.id,
         called_at=generation.created,
         provider_cost=_figure(usage),
         provider_unit=usage.unit,
         input_tokens=usage.input_tokens,
         output_tokens=usage.output_tokens,
+        **in_the_ledger,
     )
 
 
+def _is_same(new: Discrepancy, old: Discrepancy | None) -> bool:
+    names = ("charge_id", "provider_cost", "provider_unit", "possible_charges")
+    return old is not None and all(getattr(new, name) == getattr(old, name) for name in names)
+
+
 def _store(result: Audit, found: list[Discrepancy]) -> Audit:
-    summary = {"ran_at": timezone.now(), "calls": result.calls, "problem": result.problem}
+    summary = {
+        "ran_at": timezone.now(),
+        "calls": result.calls,
+        "matched": result.matched,
+        "problem": result.problem,
+    }
     stored, _ = Audit.objects.update_or_create(summary, provider=result.provider)
+    earlier = {each.generation_id: each for each in stored.discrepancies.all()}
+    # A finding that has not changed keeps its row, and so stays dismissed.
+    same = {each.generation_id for each in found if _is_same(each, earlier.get(each.generation_id))}
+    found = [each for each in found if each.generation_id not in same]
     # A walk that broke off has not disproved the earlier findings that it did not reach.
-    earlier = dict(stored.discrepancies.values_list("generation_id", "pk"))
-    replaced = earlier.keys() & {each.generation_id for each in found} if result.problem else earlier
-    outdated = [earlier[name] for name in replaced]
+    replaced = {each.generation_id for each in found} if result.problem else earlier.keys() - same
+    outdated = [earlier[name].pk for name in earlier.keys() & replaced]
     for each in found:
         each.audit = stored
     # Short transactions, because every send waits for the same lock.

@@ -13,6 +13,7 @@ from chatsite.upstream.events import USD
 # Charges that wait for a price, and for a unit's rate. Each has an index, used when a query repeats it.
 UNPRICED = Q(cost__isnull=True, provider_cost__isnull=True)
 UNCONVERTED = Q(provider_cost__isnull=False, unit_rate__isnull=True) & ~Q(provider_unit=USD)
+_MOST_CHARGES_NAMED = 5
 
 
 class Status(models.TextChoices):
@@ -273,6 +274,8 @@ class Audit(models.Model):
     provider = models.OneToOneField(Provider, models.CASCADE, related_name="audit")
     ran_at = models.DateTimeField(default=timezone.now)
     calls = models.IntegerField("calls listed", default=0)
+    # How many charges with no id it found the call of.
+    matched = models.IntegerField(default=0)
     # Why not all of the list could be checked.
     problem = models.TextField(blank=True)
 
@@ -291,6 +294,9 @@ class Discrepancy(models.Model):
     provider_unit = models.CharField(max_length=40)
     input_tokens = models.IntegerField(null=True)
     output_tokens = models.IntegerField(null=True)
+    # For a call with no charge, the ids of the charges that never learnt their call's id and could be it.
+    possible_charges = models.JSONField(default=list)
+    is_dismissed = models.BooleanField("dismissed", default=False)
 
     class Meta:
         verbose_name_plural = "discrepancies"
@@ -303,6 +309,10 @@ class Discrepancy(models.Model):
 
     def in_the_ledger(self) -> str:
         charge = self.charge
+        if charge is None and self.possible_charges:
+            named = " or ".join(map(str, self.possible_charges[:_MOST_CHARGES_NAMED]))
+            others = " or another" if self.possible_charges[_MOST_CHARGES_NAMED:] else ""
+            return f"may be charge {named}{others}, which ended before its id arrived; no match is certain"
         if charge is None:
             return "no record here"
         if charge.provider_cost is None:

@@ -27,6 +27,7 @@ class Generation:
     usage: Usage | None
     """None while the provider has not settled it."""
     created: datetime | None
+    model: str = ""
 
 
 async def look_up(endpoint: Endpoint, generation_id: str) -> Usage | None:
@@ -56,7 +57,8 @@ async def list_generations(endpoint: Endpoint) -> AsyncIterator[Generation]:
             usage = _settled_usage(record, endpoint.profile)
         except UnknownShape as error:
             usage, misfit = None, error
-        yield Generation(_id_of(record), usage, _moment(record.get("created") or record.get("created_at")))
+        created = _moment(record.get("created") or record.get("created_at"))
+        yield Generation(_id_of(record), usage, created, as_name(record.get("model")))
     if misfit:
         raise misfit
 

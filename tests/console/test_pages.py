@@ -357,3 +357,12 @@ def test_lists_turn_pages_without_repeating_a_row(seeded, operator):
         seen += [row.id for row, *_ in context["rows"]]
         page = context["next_page"]
     assert sorted(seen) == sorted(Chat.objects.values_list("pk", flat=True))
+
+
+def test_a_cost_reviewer_cannot_dismiss_a_discrepancy(reviewer):
+    audit = Audit.objects.create(
+        provider=Provider.objects.create(name="Acme", base_url="http://127.0.0.1:9/v1")
+    )
+    found = audit.discrepancies.create(generation_id="g", provider_cost=1)
+    reviewer.post("/admin/ledger/discrepancy/", {"action": "dismiss", "_selected_action": found.pk})
+    assert not audit.discrepancies.get().is_dismissed

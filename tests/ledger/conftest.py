@@ -1,8 +1,14 @@
+import contextlib
+
 import pytest
+from django.db import connection
 
 from chatsite.ledger import pending
+from chatsite.money import parse_amount as usd
+from chatsite.upstream.client import close_client
 from tests.gateway.harness import run_gateway
 from tests.ledger.books import Books
+from tests.upstream.fake_provider import FakeProvider
 
 
 @pytest.fixture(autouse=True)
@@ -32,3 +38,19 @@ def shared_genmux():
 def genmux(shared_genmux):
     shared_genmux.reset()
     return shared_genmux
+
+
+@pytest.fixture
+def provider_says(monkeypatch):
+    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
+
+    @contextlib.asynccontextmanager
+    async def serve(*replies, profile="genmux"):
+        async with FakeProvider(*replies) as provider:
+            try:
+                yield Books(profile, base_url=provider.url, unit_rate=usd("0.001")), provider
+            finally:
+                await close_client()
+                connection.close()
+
+    return serve

@@ -1,10 +1,8 @@
 """Lookups and the list walk, against a scripted provider on a real socket."""
 
 import asyncio
-import contextlib
 
 import pytest
-from django.db import connection
 from django.utils import timezone
 
 from chatsite import database
@@ -13,31 +11,14 @@ from chatsite.ledger.models import Charge, Discrepancy
 from chatsite.ledger.reconciliation import MOST_ATTEMPTS, LookupResult, settle_all, settle_due
 from chatsite.metering.heartbeat import sweep
 from chatsite.money import parse_amount as usd
-from chatsite.upstream.client import close_client
 from tests.ledger.books import Books, usage
-from tests.upstream.fake_provider import FakeProvider, error, json_reply
+from tests.upstream.fake_provider import error, json_reply
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
 
 def record(id="g", cost="0.5"):
     return {"id": id, "usage": {"prompt_tokens": 110, "completion_tokens": 90}, "cost": cost}
-
-
-@pytest.fixture
-def provider_says(monkeypatch):
-    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
-
-    @contextlib.asynccontextmanager
-    async def serve(*replies, profile="genmux"):
-        async with FakeProvider(*replies) as provider:
-            try:
-                yield Books(profile, base_url=provider.url, unit_rate=usd("0.001")), provider
-            finally:
-                await close_client()
-                connection.close()
-
-    return serve
 
 
 def fresh(charge):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from django.db.models import Count, Max
+from django.db.models import Count, Max, Q
 from django.urls import reverse
 
 from chatsite.console.dates import DateRange, preset
@@ -108,7 +108,8 @@ def _reconciliation() -> Iterator[AttentionItem]:
         text = f"Reconciliation is stuck: the provider has not settled {counted(stuck, 'charge')}."
         yield AttentionItem(text, "See why", url("charges", lookup="stuck"))
     differences = reverse("admin:ledger_discrepancy_changelist"), "ledger.view_discrepancy"
-    for audit in Audit.objects.select_related("provider").annotate(count=Count("discrepancies")):
+    still_open = Count("discrepancies", filter=Q(discrepancies__is_dismissed=False))
+    for audit in Audit.objects.select_related("provider").annotate(count=still_open):
         if audit.count:
             text = f"The bill of {audit.provider} and the ledger differ on {counted(audit.count, 'call')}."
             yield AttentionItem(text, "Compare", *differences)

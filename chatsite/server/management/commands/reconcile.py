@@ -11,7 +11,7 @@ from chatsite.catalog.models import Origin, Provider
 from chatsite.catalog.rates import PriceSource
 from chatsite.config import FirstProvider
 from chatsite.ledger import audits, backlog, learning
-from chatsite.ledger.models import Audit, Charge, Discrepancy, Status
+from chatsite.ledger.models import Audit, Charge, Discrepancy
 from chatsite.ledger.reconciliation import LookupResult, settle_all
 from chatsite.metering import heartbeat
 from chatsite.upstream.client import close_client
@@ -32,29 +32,29 @@ class Command(BaseCommand):
         results, found = asyncio.run(_ask_providers())
         learning.refit_available_models()
         priced = sum(iter(backlog.price_some, 0))
-        self.stdout.write(f"Settled: {results.pop((LookupResult.SETTLED, ''), 0):,}. Priced: {priced:,}.")
+        settled = results.pop((LookupResult.SETTLED, ""), 0) + sum(audit.matched for audit in found)
+        self.stdout.write(f"Settled: {settled:,}. Priced: {priced:,}.")
         for (_result, note), count in results.items():
             self.stdout.write(f"Not settled: {count:,}. {note}")
         for audit in found:
             self._report(audit)
 
     def _report(self, audit: Audit) -> None:
-        unrecorded = audit.discrepancies.filter(charge=None).count()
-        differing = audit.discrepancies.count() - unrecorded
+        still_open = audit.discrepancies.filter(is_dismissed=False)
+        unrecorded = still_open.filter(charge=None).count()
+        differing = still_open.count() - unrecorded
         self.stdout.write(
             f"{audit.provider}: calls listed: {audit.calls:,}. "
             f"With no record here: {unrecorded:,}. With another figure here: {differing:,}."
         )
         if audit.problem:
             self.stdout.write(f"  Not all of the list could be checked. {audit.problem}")
-        for each in audit.discrepancies.select_related("charge").order_by("pk")[:_MOST_LINES]:
+        for each in still_open.select_related("charge").order_by("pk")[:_MOST_LINES]:
             self.stdout.write(f"  {_line(each)}")
         if unrecorded + differing > _MOST_LINES:
             self.stdout.write("  The rest are under Discrepancies in the admin.")
-        if unrecorded and (nameless := _charges_without_id(audit)):
-            self.stdout.write(
-                f"  Charges that ended before their id arrived, and may be these: {nameless:,}."
-            )
+        if dismissed := audit.discrepancies.filter(is_dismissed=True).count():
+            self.stdout.write(f"  Dismissed in the admin, and not counted above: {dismissed:,}.")
 
 
 async def _ask_providers() -> tuple[Counter[tuple[LookupResult, str]], list[Audit]]:
@@ -86,8 +86,3 @@ def _line(found: Discrepancy) -> str:
     when = f" at {found.called_at:%Y-%m-%d %H:%M:%S %z}" if found.called_at else ""
     # The id is the provider's text, and must not reach a terminal as control codes.
     return f"{found.generation_id!r}{when}: billed {found.billed()}; {found.in_the_ledger()}"
-
-
-def _charges_without_id(audit: Audit) -> int:
-    cut = Charge.objects.filter(generation_id="", provider=audit.provider, ceiling__isnull=False)
-    return cut.exclude(status=Status.STREAMING).count()
