@@ -1,11 +1,13 @@
 """The models that visitors can choose, as plain values that any thread can share."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 from django.conf import settings
 
 from chatsite.catalog.models import Model, Origin
+from chatsite.catalog.names import at_provider, provider_labels
 from chatsite.catalog.rates import Rates
 from chatsite.upstream.endpoint import Endpoint
 
@@ -31,17 +33,19 @@ def available_models() -> list[AvailableModel]:
     """The default model comes first."""
     enabled = Model.objects.filter(is_enabled=True, provider__is_enabled=True)
     rows = enabled.select_related("provider").prefetch_related("prices").order_by("-is_default", "id")
-    return [_available(model) for model in rows]
+    providers = provider_labels({model.provider_id: model.provider.name for model in rows})
+    uses = Counter(map(str, rows))
+    return [_available(model, providers[model.provider_id] if uses[str(model)] > 1 else "") for model in rows]
 
 
-def _available(model: Model) -> AvailableModel:
+def _available(model: Model, provider_label: str) -> AvailableModel:
     site_cap = settings.CHATSITE.max_output_tokens
     endpoint = model.provider.endpoint(model.name)
     default_window = endpoint.profile.default_window if endpoint.hosts_itself(model.name) else 0
     return AvailableModel(
         id=model.pk,
         name=model.name,
-        label=str(model),
+        label=at_provider(str(model), provider_label),
         provider_id=model.provider_id,
         provider_name=model.provider.name,
         endpoint=endpoint,

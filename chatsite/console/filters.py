@@ -92,7 +92,9 @@ def read_selection(
         currency=currencies.get(money, contents.currencies[0]),
         in_every_currency=allow_every_currency and money not in currencies,
         days=days,
-        provider=query.choice("provider", sorted(kind.provider for kind in contents.kinds.values())),
+        provider=query.choice(
+            "provider", contents.providers + sorted(kind.provider for kind in contents.kinds.values())
+        ),
         model=query.choice("model", sorted(kind.model for kind in contents.kinds.values())),
         ending=query.choice("ending", ENDINGS),
         basis=query.choice("basis", BASES),

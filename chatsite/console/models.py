@@ -38,8 +38,10 @@ class FoldState(DerivedModel):
 
 
 class Source(DerivedModel):
-    """A model, and the money that some of its replies were billed in."""
+    """A model at a provider, and the money that some of its replies were billed in."""
 
+    # 0 where the charges do not say.
+    provider_id = models.BigIntegerField(default=0)
     provider = models.CharField(max_length=100)
     model = models.CharField(max_length=200)
     pretend = models.BooleanField()
@@ -47,7 +49,7 @@ class Source(DerivedModel):
     unit = models.CharField(max_length=40)
 
     class Meta(DerivedModel.Meta):
-        unique_together = [("provider", "model", "pretend", "unit")]
+        unique_together = [("provider_id", "provider", "model", "pretend", "unit")]
 
 
 class Kind(DerivedModel):

@@ -3,14 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 from typing import Any, TypeVar
 
 from django.db.models import Count, Exists, Model, OuterRef, Q, QuerySet, Sum
 
 from chatsite.console.dates import DAY, DateRange, next_month
 from chatsite.console.models import INTERRUPTED, DayTotal, Entry, Kind, PeriodRollup, SessionPart
-from chatsite.console.rollups.kinds import ReplyKind, load_kinds
+from chatsite.console.rollups.kinds import ReplyKind, ReportedModel, load_kinds
 from chatsite.console.search import SearchMatches
 from chatsite.console.stats import Currency, ReplyStats, grouped
 from chatsite.ledger.models import Basis, Charge, Lookup, Status
@@ -48,6 +49,25 @@ class LedgerContents:
             key=lambda currency: (currency.pretend, currency not in paid, not currency.is_dollars, currency),
         )
         return cls(kinds, order)
+
+    @cached_property
+    def providers(self) -> list[str]:
+        return sorted({kind.provider_label for kind in self.kinds.values()})
+
+    def model_at(self, provider_id: int | None, provider_name: str, model: str) -> ReportedModel:
+        """Of a charge or a model on offer, which the totals may not have met yet."""
+        namesakes = self._kinds_by_model.get(model, [])
+        for kind in namesakes:
+            if kind.provider_id == (provider_id or 0) and (provider_id or kind.provider == provider_name):
+                return kind.reported_model
+        return ReportedModel(model, provider_name if namesakes else "")
+
+    @cached_property
+    def _kinds_by_model(self) -> dict[str, list[ReplyKind]]:
+        found = defaultdict(list)
+        for kind in {kind.source: kind for kind in self.kinds.values()}.values():
+            found[kind.model].append(kind)
+        return found
 
 
 @dataclass(frozen=True)
@@ -92,7 +112,7 @@ class Selection:
     def total(self) -> ReplyStats:
         return ReplyStats.sum(self.by_kind.values())
 
-    def by(self, attribute: str) -> defaultdict[str, ReplyStats]:
+    def by(self, attribute: str) -> defaultdict[Any, ReplyStats]:
         return grouped((getattr(kind, attribute), stats) for kind, stats in self.by_kind.items())
 
     def other_currencies(self) -> list[tuple[Currency, ReplyStats]]:
@@ -133,8 +153,17 @@ class Selection:
     def charges(self) -> QuerySet[Charge]:
         """Straight from the ledger, without the totals' help."""
         charges = self._of_people(Charge.objects.filter(**self.days.on_times()))
-        exact = {"provider_name": self.provider, "model_name": self.model, "cause": self.cause}
+        exact = {"model_name": self.model, "cause": self.cause}
         charges = charges.filter(**{name: value for name, value in exact.items() if value})
+        if self.provider:
+            known_as = {
+                (kind.provider_id, kind.provider)
+                for kind in self.contents.kinds.values()
+                if self._is_at_provider(kind)
+            }
+            charges = charges.filter(
+                reduce(or_, (Q(provider=pk or None, provider_name=name) for pk, name in known_as))
+            )
         if not self.in_every_currency:
             in_unit = (
                 Q(cost__isnull=False)
@@ -171,11 +200,17 @@ class Selection:
             rows = rows.filter(Q(session__in=self.matches.sessions) | Q(visitor__in=self.matches.visitors))
         return rows
 
+    def _is_at_provider(self, kind: ReplyKind) -> bool:
+        """A name that charges were made under still finds them, unless it is now a provider's label."""
+        return self.provider == (
+            kind.provider_label if self.provider in self.contents.providers else kind.provider
+        )
+
     def _includes(self, kind: ReplyKind) -> bool:
         is_in_currency = kind.pretend == self.currency.pretend and kind.unit in (self.currency.unit, "")
         return (
             (self.in_every_currency or is_in_currency)
-            and self.provider in ("", kind.provider)
+            and (not self.provider or self._is_at_provider(kind))
             and self.model in ("", kind.model)
             and self.cause in ("", kind.cause)
             and (not self.ending or kind.status in ENDINGS[self.ending])

@@ -25,7 +25,7 @@ def possible_charges(provider: Provider, calls: list[Generation]) -> dict[str, l
     if not dated:
         return {}
     times = [created for created, _ in dated]
-    without_id = Charge.objects.filter(generation_id="", model__provider=provider)
+    without_id = Charge.objects.filter(generation_id="", provider=provider)
     # An ended charge with no ceiling was refused, was never sent, or has its final figure.
     unsure = without_id.filter(ceiling__isnull=False) | without_id.filter(status=Status.STREAMING)
     found = defaultdict(list)

@@ -139,6 +139,17 @@ def test_live_follows_a_reply_and_stops_it(site, gateway, page, open_console):
     expect(row).to_have_count(0)
 
 
+def test_a_phone_shows_each_lists_cost_without_scrolling_sideways(seeded, open_console):
+    page = open_console(seeded, **PHONE)
+    for listing in [*RECORDS, "ledger/chatsession/?ending=stopped"]:
+        page.goto(f"{seeded.url}/admin/{listing}")
+        right_edges = page.locator("tbody td:nth-child(2)").evaluate_all(
+            "cells => cells.map(cell => cell.getBoundingClientRect().right)"
+        )
+        scroller = page.locator(".scroller").bounding_box()
+        assert max(right_edges) <= scroller["x"] + scroller["width"], listing
+
+
 @pytest.mark.parametrize("options", [{}, PHONE | {"color_scheme": "dark"}], ids=["light", "dark phone"])
 def test_pages_are_accessible_and_fit_the_screen(seeded, open_console, options):
     page = open_console(seeded, **options)

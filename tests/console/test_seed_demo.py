@@ -30,7 +30,7 @@ def test_seeded_replies_are_pretend_past_priced_and_count_against_no_budget(seed
 
 def test_only_the_seeded_price_rise_is_flagged(db):
     list(history.seed(4000, days=20))
-    assert {shift.model for shift in find_shifts(select())} == {"demo-small"}
+    assert {shift.model.name for shift in find_shifts(select())} == {"demo-small"}
 
 
 def test_removal_leaves_every_other_chat_as_it_was(transactional_db, capsys):

@@ -54,7 +54,7 @@ def _refusals(lately: Selection) -> Iterator[AttentionItem]:
     kinds = [kind for kind in lately.kinds.values() if kind.cause in _REFUSALS]
     entries = lately.entries().filter(kind__in=[kind.id for kind in kinds])
     times = entries.values_list("kind").annotate(at=Max("created_at")).order_by("at")
-    latest = {lately.kinds[kind].provider: (lately.kinds[kind], at) for kind, at in times}
+    latest = {lately.kinds[kind].provider_label: (lately.kinds[kind], at) for kind, at in times}
     for provider, (kind, at) in latest.items():
         finished = [
             each.id for each in lately.but(provider=provider).kinds.values() if each.status in FINISHED
@@ -93,7 +93,7 @@ def _missing_rates(everything: Selection) -> Iterator[AttentionItem]:
     in_units = [kind.id for kind in everything.kinds.values() if kind.unit not in ("", Currency().unit)]
     replies: Counter[tuple[str, str]] = Counter()
     for kind, stats in everything.stats_by(everything.day_totals().filter(kind__in=in_units)):
-        replies[kind.provider, kind.unit] += stats.replies
+        replies[kind.provider_label, kind.unit] += stats.replies
     for (provider, unit), count in replies.items():
         text = (
             f"{provider} bills in {unit}, and no rate turns that into dollars: "
@@ -122,6 +122,5 @@ def _shifts(lately: Selection) -> Iterator[AttentionItem]:
     """One for each model: a dearer token makes a dearer reply too."""
     rises = {shift.model: shift for shift in reversed(find_shifts(lately)) if shift.after > shift.before}
     for model, shift in rises.items():
-        yield AttentionItem(
-            str(shift), "See the distribution", url("distribution", model=model, money=lately.currency.key)
-        )
+        page = url("distribution", model=model.name, provider=model.provider, money=lately.currency.key)
+        yield AttentionItem(str(shift), "See the distribution", page)

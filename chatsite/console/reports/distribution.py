@@ -12,6 +12,7 @@ from django.db.models import Max, Min, Sum
 
 from chatsite.console.dates import DAY, DateRange, next_month
 from chatsite.console.models import CostBand
+from chatsite.console.rollups.kinds import ReportedModel
 from chatsite.console.selection import Selection
 
 _MOST_DAILY_POINTS = 62
@@ -37,7 +38,7 @@ class Percentiles(NamedTuple):
 @dataclass(frozen=True)
 class CostDistribution:
     overall: Percentiles
-    by_model: dict[str, Percentiles]
+    by_model: dict[ReportedModel, Percentiles]
     edges: list[int]
     """One more than the histogram has columns."""
     histogram: dict[str, list[int]]
@@ -45,20 +46,20 @@ class CostDistribution:
 
 def distribution(selection: Selection) -> CostDistribution | None:
     """Of the replies that cost something."""
-    by_model: defaultdict[str, Counter[int]] = defaultdict(Counter)
+    by_model: defaultdict[ReportedModel, Counter[int]] = defaultdict(Counter)
     overall: Counter[int] = Counter()
     for source, band, replies in (
         selection.periods(CostBand).values_list("source", "band").annotate(Sum("replies"))
     ):
-        by_model[selection.sources[source].model][band] += replies
+        by_model[selection.sources[source].reported_model][band] += replies
         overall[band] += replies
     if not overall:
         return None
     edges = _EDGES[bisect_right(_EDGES, min(overall)) - 1 : bisect_right(_EDGES, max(overall)) + 1]
-    histogram = {model: [0] * (len(edges) - 1) for model in by_model}
+    histogram = {str(model): [0] * (len(edges) - 1) for model in by_model}
     for model, counts in by_model.items():
         for band, replies in counts.items():
-            histogram[model][bisect_right(edges, band) - 1] += replies
+            histogram[str(model)][bisect_right(edges, band) - 1] += replies
     spreads = {model: Percentiles.of(by_model[model]) for model in sorted(by_model)}
     return CostDistribution(Percentiles.of(overall), spreads, edges, histogram)
 

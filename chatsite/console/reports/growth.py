@@ -75,7 +75,8 @@ def breakdown(session: UUID, contents: LedgerContents) -> SessionBreakdown:
     for number, charge in enumerate(charges, 1):
         if unit := kind_key(charge).unit:
             currency = Currency(charge.pretend, unit)
-            costs.setdefault(currency, SessionCosts(currency)).add(number, charge, charge.model_name)
+            model = contents.model_at(charge.provider_id, charge.provider_name, charge.model_name)
+            costs.setdefault(currency, SessionCosts(currency)).add(number, charge, str(model))
         elif charge.status != Status.STREAMING:
             unknown += 1
     stops = sum(charge.status in INTERRUPTED for charge in charges)

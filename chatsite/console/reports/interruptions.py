@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from chatsite.console.models import StopBand
+from chatsite.console.rollups.kinds import ReportedModel
 from chatsite.console.selection import Selection
 from chatsite.console.sql import sums_of
 
@@ -53,13 +54,13 @@ class InterruptionStats:
         return sum(max(0, old_cap - cap) * price for old_cap, price in self.open_caps.items())
 
 
-def interruptions(selection: Selection) -> tuple[InterruptionStats, dict[str, InterruptionStats]]:
+def interruptions(selection: Selection) -> tuple[InterruptionStats, dict[ReportedModel, InterruptionStats]]:
     """In all, and for each model."""
-    overall, by_model = InterruptionStats(), defaultdict[str, InterruptionStats](InterruptionStats)
+    overall, by_model = InterruptionStats(), defaultdict[ReportedModel, InterruptionStats](InterruptionStats)
     rows = selection.periods(StopBand).values_list("source", "band", "open_cap").annotate(*sums_of(*_SUMS))
     for number, band, open_cap, replies, abandoned, delivered, price, tokens, amount in rows:
         source = selection.sources[number]
-        for found in (overall, by_model[source.model]):
+        for found in (overall, by_model[source.reported_model]):
             (found.at_worst if open_cap else found.measured).add(replies, tokens, amount)
             found.unpriced += 0 if source.unit else replies
             found.delivered_tokens += delivered

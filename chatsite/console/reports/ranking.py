@@ -70,7 +70,7 @@ def sessions(selection: Selection, order: str, page: slice) -> list[SessionRow]:
     visitors = _visitors({row[2] for row in rows})
     models: dict[UUID, set[str]] = {session: set() for session in ids}
     for session, *_, kind, _ in rows:
-        models[session].add(kind.model)
+        models[session].add(str(kind.reported_model))
     found = {
         session: SessionRow(
             session, started_at, visitors.get(visitor), sorted(models[session]), by_session[session]

@@ -68,12 +68,12 @@ def other_models(selection: Selection, candidates: Iterable[PriceCandidate]) -> 
 
 def known_models(selection: Selection) -> list[PriceCandidate]:
     """Those on offer at today's prices, and others of the range at the average prices paid."""
-    offered = [
-        PriceCandidate(model.name, model.rates, PriceSource(model.rates.source).label)
-        for model in current_policy().models
-        if model.rates and model.pretend == selection.currency.pretend
-    ]
-    names = {candidate.name for candidate in offered}
+    on_offer = [model for model in current_policy().models if model.pretend == selection.currency.pretend]
+    offered, names = [], set()
+    for model in on_offer:
+        if model.rates:
+            names.add(str(selection.contents.model_at(model.provider_id, model.provider_name, model.name)))
+            offered.append(PriceCandidate(model.label, model.rates, PriceSource(model.rates.source).label))
     paid = _prices_paid(selection.but(model="", provider=""))
     return offered + [candidate for candidate in paid if candidate.name not in names]
 
@@ -81,9 +81,9 @@ def known_models(selection: Selection) -> list[PriceCandidate]:
 def _prices_paid(selection: Selection) -> Iterator[PriceCandidate]:
     on_output: Counter[str] = Counter()
     for source, amount in selection.periods(LengthBand).values_list("source").annotate(Sum("output_amount")):
-        on_output[selection.sources[source].model] += amount
+        on_output[str(selection.sources[source].reported_model)] += amount
     by_model: dict[str, ReplyStats] = grouped(
-        (kind.model, each) for kind, each in selection.by_kind.items() if kind.unit
+        (str(kind.reported_model), each) for kind, each in selection.by_kind.items() if kind.unit
     )
     for model, stats in by_model.items():
         if stats.input_tokens and stats.output_tokens:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from chatsite.console.dates import DAY, DateRange, spelled
 from chatsite.console.models import FINISHED
+from chatsite.console.rollups.kinds import ReportedModel
 from chatsite.console.selection import Selection
 from chatsite.console.stats import Currency, ReplyStats, grouped
 
@@ -47,7 +48,7 @@ _MEASURES = (
 
 @dataclass(frozen=True)
 class CostShift:
-    model: str
+    model: ReportedModel
     measure: str
     since: date
     before: int
@@ -74,8 +75,10 @@ def find_shifts(selection: Selection) -> list[CostShift]:
     rows = (
         selection.but(days=DateRange(first - WINDOW_DAYS * DAY, last)).day_totals().filter(kind__in=finished)
     )
-    sums = grouped(((kind.model, day), stats) for day, kind, stats in selection.stats_by(rows, "day"))
-    by_model: defaultdict[str, dict[date, ReplyStats]] = defaultdict(dict)
+    sums = grouped(
+        ((kind.reported_model, day), stats) for day, kind, stats in selection.stats_by(rows, "day")
+    )
+    by_model: defaultdict[ReportedModel, dict[date, ReplyStats]] = defaultdict(dict)
     for (model, day), stats in sorted(sums.items()):
         by_model[model][day] = stats
     shifts = []

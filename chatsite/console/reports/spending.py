@@ -42,7 +42,7 @@ def timeline(selection: Selection) -> Timeline:
     daily: defaultdict[str, Counter[date]] = defaultdict(Counter)
     rows = selection.parts() if selection.is_of_few_sessions else selection.day_totals()
     for day, kind, amount in rows.filter(amount__gt=0).values_list("day", "kind").annotate(Sum("amount")):
-        daily[selection.kinds[kind].model][day] += amount
+        daily[str(selection.kinds[kind].reported_model)][day] += amount
     step, columns = _columns(*_ends(selection.days, {day for days in daily.values() for day in days}))
     place = {column.first: number for number, column in enumerate(columns)}
     amounts = {model: [0] * len(columns) for model in daily}

@@ -29,6 +29,7 @@ class ChargeRow(NamedTuple):
     session_id: UUID
     started_at: datetime
     visitor_id: int
+    provider_id: int | None
     provider_name: str
     model_name: str
     pretend: bool
@@ -73,6 +74,7 @@ class ChargeRow(NamedTuple):
 class KindKey(NamedTuple):
     """What makes a `Kind`."""
 
+    provider_id: int
     provider: str
     model: str
     pretend: bool
@@ -108,7 +110,7 @@ def charge_rows(charges: QuerySet[Charge]) -> list[ChargeRow]:
 
 
 def kind_key(charge: ChargeRow) -> KindKey:
-    model = (charge.provider_name, charge.model_name, charge.pretend)
+    model = (charge.provider_id or 0, charge.provider_name, charge.model_name, charge.pretend)
     if charge.status == Status.STREAMING:
         return KindKey(*model, "", charge.status, "", "")
     return KindKey(*model, _unit(charge), charge.status, charge.cause, charge.basis)

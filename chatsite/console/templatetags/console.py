@@ -1,7 +1,7 @@
 """How the console's templates write money, shares and links."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from django import template
@@ -10,6 +10,10 @@ from django.template.context import Context
 from django.utils.html import format_html
 
 from chatsite import money
+from chatsite.catalog.models import Provider
+from chatsite.console.reports.unfinished import unfinished_replies
+from chatsite.console.rollups.kinds import ReportedModel
+from chatsite.console.selection import LedgerContents
 from chatsite.console.stats import Currency, ReplyStats
 from chatsite.console.wording import counted
 from chatsite.ledger.models import Charge, Status
@@ -52,8 +56,21 @@ def purpose(options: "Options[Any]") -> str:
 @register.simple_tag(takes_context=True)
 def href(context: Context, page: str, **changes: Any) -> str:
     """The attribute for a link to another page, with the filters in force, if the reader may open it."""
+    if isinstance(model := changes.get("model"), ReportedModel):
+        changes |= {"model": model.name} | ({"provider": model.provider} if model.provider else {})
     address = context["links"].to(page, **changes)
     return address and format_html('href="{}"', address)
+
+
+@register.inclusion_tag("console/parts/unfinished_replies.html")
+def provider_deletion_warning(chosen: Provider | Iterable[Provider]) -> dict[str, int]:
+    providers = [chosen] if isinstance(chosen, Provider) else chosen
+    return unfinished_replies({provider.pk for provider in providers})._asdict()
+
+
+@register.filter
+def model_of(contents: LedgerContents, charge: Charge) -> ReportedModel:
+    return contents.model_at(charge.provider_id, charge.provider_name, charge.model_name)
 
 
 @register.filter

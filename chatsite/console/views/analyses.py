@@ -40,7 +40,7 @@ class InterruptionsView(ReportView):
 
     def report(self, selection: Selection) -> Context:
         overall, by_model = interruptions(selection)
-        models = selection.by("model")
+        models = selection.by("reported_model")
         return {
             "overall": overall,
             "by_model": [(model, found, models[model]) for model, found in by_model.items()],

@@ -23,7 +23,7 @@ Context = dict[str, Any]
 CATCH_UP_SECONDS = 3
 PAGE_SIZE = 50
 MOST_PAGES = 40
-_CHIPS = ("provider", "cause", "lookup")
+_CHIPS = ("cause", "lookup")
 
 
 class ConsoleView(View):
@@ -104,6 +104,7 @@ class ReportView(ConsoleView):
             ],
             "hidden": {name: value for name, value in (chosen | kept).items() if value},
             "models": sorted({kind.model for kind in models} | {selection.model} - {""}),
+            "providers": sorted({kind.provider_label for kind in models} | {selection.provider} - {""}),
             "endings": ENDINGS,
             "bases": BASES,
             "allows_every_currency": self.allows_every_currency,
@@ -151,6 +152,6 @@ class ReportListView(ReportView):
 
 
 def _in_force(selection: Selection, typed: dict[str, str]) -> Context:
-    exact = {name: getattr(selection, name) for name in ("model", "ending", "basis", *_CHIPS)}
+    exact = {name: getattr(selection, name) for name in ("provider", "model", "ending", "basis", *_CHIPS)}
     money = {} if selection.in_every_currency else {"money": selection.currency.key}
     return stated(selection.days) | money | exact | {name: typed.get(name) for name in ("visitor", "q")}

@@ -25,7 +25,7 @@ class DashboardView(ReportView):
             "today": selection.but(days=preset("today")).total,
             "yesterday": selection.but(days=preset("yesterday")).total,
             "month": spending.this_month(selection),
-            "by_model": sorted(selection.by("model").items(), key=lambda pair: -pair[1].amount),
+            "by_model": sorted(selection.by("reported_model").items(), key=lambda pair: -pair[1].amount),
             "by_ending": [(status, endings[status]) for status in Status.values if status in endings],
             "by_cause": sorted(grouped(failed).items(), key=lambda pair: -pair[1].replies),
             **spend_chart(selection, self.links),

@@ -5,6 +5,7 @@ from django.shortcuts import redirect, render
 
 from chatsite.console.filters import QueryParams
 from chatsite.console.reports.live import live_replies
+from chatsite.console.selection import LedgerContents
 from chatsite.console.views.base import ConsoleView
 from chatsite.ledger.models import Charge, Interruption
 from chatsite.ledger.stops import request_stop
@@ -15,7 +16,7 @@ class LiveView(ConsoleView):
     needs_totals = False
 
     def get(self, request: HttpRequest) -> HttpResponse:
-        context = {"live": live_replies()}
+        context = {"live": live_replies(), "contents": LedgerContents.load()}
         return (
             render(request, "console/live_rows.html", context)
             if "rows" in request.GET

@@ -44,11 +44,13 @@ class SessionDetailView(ConsoleView):
         replies = Paginator(session.charges.order_by("pk"), _REPLIES_PER_PAGE).get_page(
             request.GET.get("page")
         )
-        costs = breakdown(session.pk, LedgerContents.load())
+        contents = LedgerContents.load()
+        costs = breakdown(session.pk, contents)
         context = {
             "title": str(session),
             "session": session,
             "total": session_totals([session.pk])[session.pk],
+            "contents": contents,
             "breakdown": costs,
             "by_currency": [(each, _growth_charts(each)) for each in costs.by_currency],
             "replies": replies,
