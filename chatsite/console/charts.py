@@ -1,4 +1,4 @@
-"""Lays charts out for templates/console/chart.html. The plot is one unit per column wide, and 100 high."""
+"""Lays charts out for parts/chart.html. The plot is one unit per column wide, and 100 high."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -69,7 +69,8 @@ def _chart(
     return Chart(
         is_lines,
         paths,
-        [(f"{100 - 100 * tick / ticks[-1]:.2f}%", write(tick)) for tick in ticks],
+        # A provider's unit would not fit beside the axis. The page names it.
+        [(f"{100 - 100 * tick / ticks[-1]:.2f}%", write(tick).split()[0]) for tick in ticks],
         [(f"{100 * (place + 0.5) / len(columns):.2f}%", column.label) for place, column in labelled],
         [(detail, column.url) for detail, column in zip(details, columns, strict=True)],
     )

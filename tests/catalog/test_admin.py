@@ -101,6 +101,12 @@ def test_imported_models_are_priced_and_offered_only_once_enabled(admin_client, 
     assert "$0.82 in, $2.55 out" in page.text
 
 
+def test_one_model_is_counted_in_the_singular(admin_client, gateway):
+    page = submit(admin_client, ADD, base_url=gateway.base_url, _import="1").text
+    assert "lists 1 model." in page
+    assert "Imported 1 new model." in page
+
+
 def test_operators_price_comes_before_the_listed_one(admin_client, gateway):
     submit(admin_client, ADD, base_url=gateway.base_url, _import="1")
     model = Model.objects.get(name="scripted")

@@ -120,7 +120,7 @@ def share(part: int, whole: int) -> str:
     return (
         f"{percent:.1f}%"
         if 0 < abs(percent) < 10 or 99 < percent < 100
-        else f"{percent:.0f}%".replace("-", "−")
+        else f"{percent:,.0f}%".replace("-", "−")
     )
 
 
