@@ -366,3 +366,10 @@ def test_a_cost_reviewer_cannot_dismiss_a_discrepancy(reviewer):
     found = audit.discrepancies.create(generation_id="g", provider_cost=1)
     reviewer.post("/admin/ledger/discrepancy/", {"action": "dismiss", "_selected_action": found.pk})
     assert not audit.discrepancies.get().is_dismissed
+
+
+def test_a_link_above_a_column_of_totals_reads_as_a_link(operator):
+    new_charge()
+    links = re.findall(r"</h2><a [^>]*>([^<]*)", operator.get("/admin/").text)
+    assert len(links) == 4
+    assert all(text.startswith("See ") for text in links)

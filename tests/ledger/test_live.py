@@ -15,7 +15,7 @@ from chatsite.money import parse_amount as usd
 from chatsite.upstream.profiles import Protocol
 from tests.bench.estimates import STREAMS
 from tests.bench.soak import soak
-from tests.gateway.harness import wait_until
+from tests.gateway.harness import run_gateway, wait_until
 from tests.support.services import Postgres
 from tests.support.site import provider_settings
 from tests.upstream.fake_provider import FakeProvider, error, stream
@@ -80,6 +80,23 @@ def test_reconcile_needs_no_server_and_reports_calls_made_elsewhere(new_site, ge
     assert "Settled: 1." in report
     assert (theirs["id"] in report, ours["id"] in report) == (True, False)
     assert site.charges()[0]["cost"] == bill(ours)
+
+
+def test_reconcile_settles_a_reply_that_was_stopped_before_its_id_arrived(new_site):
+    # A gateway of its own, since another test's recent call could fit too.
+    with run_gateway("genmux", settle_delay=0) as genmux:
+        site = new_site(**provider_settings(genmux, "genmux") | {"CHATSITE_UNIT_RATE": "0.001"})
+        with site.connect() as tab:
+            chat = tab.send("/stall 60")
+            genmux.wait_for_call()
+            tab.write(type="stop", chat=chat)
+            tab.until("end")
+        (call,) = genmux.wait_until_idle()
+        assert not site.closed_charge(chat)["generation_id"]
+        report = site.manage("reconcile").stdout
+    assert "Settled: 1." in report
+    assert "With no record here: 0." in report
+    assert settled(site, chat)["cost"] == bill(call)
 
 
 @pytest.mark.quick_heartbeat
