@@ -39,13 +39,13 @@ def exact(units: int) -> str:
     return f"{to_decimal(units).normalize():f}"
 
 
-def rounded(units: int, significant: int = 3) -> str:
+def rounded(units: int, significant: int = 3, rounding: str = ROUND_HALF_UP) -> str:
     """At least cents, and as many more places as a small amount needs not to look like zero."""
     if not units:
         return "0"
     amount = to_decimal(units)
     places = max(2, significant - 1 - amount.adjusted())
-    whole, fraction = f"{amount.quantize(Decimal(1).scaleb(-places), ROUND_HALF_UP):,f}".split(".")
+    whole, fraction = f"{amount.quantize(Decimal(1).scaleb(-places), rounding):,f}".split(".")
     return f"{whole}.{fraction.rstrip('0').ljust(2, '0')}"
 
 

@@ -52,7 +52,9 @@ def _available(model: Model, provider_label: str) -> AvailableModel:
         rates=model.rates(),
         unit_rate=model.provider.unit_rate,
         pretend=model.provider.origin == Origin.DEMO,
-        context_window=model.context_window or default_window or None,
+        context_window=min(
+            filter(None, (model.context_window or default_window, model.refused_window)), default=None
+        ),
         output_cap=min(site_cap, model.max_output_tokens or site_cap),
         calibration=model.calibration,
         preparation=model.preparation,

@@ -61,6 +61,9 @@ class Model(models.Model):
     max_output_tokens = models.PositiveIntegerField(
         null=True, blank=True, help_text="A lower output cap than the site's, for this model."
     )
+    # The window that the provider last named in a refusal. It may be a key's limit, so it is forgotten.
+    refused_window = models.PositiveIntegerField(null=True, editable=False)
+    refused_at = models.DateTimeField(null=True, editable=False)
     # How this model's tokens relate to text; see ledger.tokens.
     calibration = models.JSONField(default=dict, editable=False)
     # The demo gateway's {state, progress, detail} while the model is not ready to answer.

@@ -10,7 +10,7 @@ from chatsite.upstream.events import Cause, Outcome
 
 _FINAL_FIELDS = (
     *("status", "answer", "reasoning", "reasoning_ms", "flag"),
-    *("trimmed", "context_digest", "context_tokens"),
+    *("trimmed", "context_digest", "context_tokens", "parameters"),
 )
 
 
@@ -27,7 +27,9 @@ def store_finished(turn: Turn, charge: Charge, output: Output, outcome: Outcome)
     turn.status, turn.answer = charge.status, turn.answer[: turn.inherited] + output.answer()
     turn.reasoning, turn.reasoning_ms = output.reasoning(), output.reasoning_ms()
     turn.flag = _flag(outcome)
-    turn.context_tokens = charge.input_tokens if charge.has_final_usage else None
+    # A provider counts the prompt once and for all, so even a stopped reply's count is good.
+    turn.context_tokens = outcome.usage.input_tokens if outcome.usage else None
+    turn.parameters = (turn.parameters or {}) | {"max_output_tokens": charge.output_cap}
     # An update, not a save: a chat that was deleted meanwhile must not come back.
     Turn.objects.filter(pk=turn.pk).update(**{name: getattr(turn, name) for name in _FINAL_FIELDS})
 

@@ -87,7 +87,7 @@ def build(
     kept = usable[trimmed:]
     messages = [Message("system", system)] if system.strip() else []
     messages += _alternating([*((each.prompt, each.answer) for each in kept), *newest])
-    most_tokens, digest = _bound(model, messages, kept[-1] if kept else None)
+    most_tokens, digest = _bound(model, messages, kept)
     return Context(messages, PromptSize(tokens.add(sizes), len(messages), most_tokens), cap, trimmed, digest)
 
 
@@ -98,6 +98,11 @@ def halved(messages: list[Message]) -> list[Message] | None:
     if not earlier_turns or (earlier_turns == 1 and messages[-1].content == CONTINUE_PROMPT):
         return None
     return system + messages[len(system) + 2 * -(-earlier_turns // 2) :]
+
+
+def size_of(model: AvailableModel, messages: list[Message]) -> PromptSize:
+    text = tokens.add(tokens.measure(message.content) for message in messages)
+    return PromptSize(text, len(messages), _bound(model, messages, [])[0])
 
 
 def _alternating(pairs: Iterable[tuple[str, str]]) -> Iterator[Message]:
@@ -113,15 +118,14 @@ def _alternating(pairs: Iterable[tuple[str, str]]) -> Iterator[Message]:
     yield Message("user", "\n\n".join(questions))
 
 
-def _bound(model: AvailableModel, messages: list[Message], previous: Exchange | None) -> tuple[int, str]:
+def _bound(model: AvailableModel, messages: list[Message], earlier: list[Exchange]) -> tuple[int, str]:
     """One token per byte, except for an opening part that this model has already counted."""
     digest = hashlib.sha256(f"{model.id} {model.name} {model.endpoint.protocol}".encode())
+    counted = {each.context_digest: each.context_tokens for each in earlier if each.context_tokens}
     most_tokens = 0
-    for number, message in enumerate(messages, 1):
+    for message in messages:
         content = message.content.encode()
         digest.update(b"%b\0%b\0" % (message.role.encode(), content))
         most_tokens += len(content) + _MOST_TOKENS_PER_MESSAGE
-        is_previous_context = number == len(messages) - 2 and previous is not None
-        if is_previous_context and previous and previous.context_digest == digest.hexdigest()[:32]:
-            most_tokens = previous.context_tokens or most_tokens
+        most_tokens = counted.get(digest.hexdigest()[:32], most_tokens)
     return most_tokens, digest.hexdigest()[:32]

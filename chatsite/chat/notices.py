@@ -1,14 +1,10 @@
-"""The plain sentences that tell a visitor why a reply ended or a message was refused."""
+"""The plain sentences that tell a visitor why a reply ended."""
 
-from django.utils.formats import date_format
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from chatsite.chat.models import Turn
-from chatsite.ledger.budgets import Standing
-from chatsite.ledger.models import Budget, Charge, Interruption, Status
-from chatsite.money import dollars
-from chatsite.time_zone import zone_label
+from chatsite.ledger.models import Charge, Interruption, Status
 from chatsite.upstream.events import Cause
 
 CAUSES = {
@@ -41,18 +37,6 @@ _OTHER_ENDINGS = {
     Status.TRUNCATED: gettext_lazy("Cut short at the length limit."),
     Status.ABANDONED: gettext_lazy("Stopped because the page was closed."),
 }
-_BUDGET_NAMES = {
-    (Budget.Scope.SITE.value, Budget.Period.DAY.value): gettext_lazy("the site's daily budget"),
-    (Budget.Scope.SITE, Budget.Period.MONTH): gettext_lazy("the site's monthly budget"),
-    (Budget.Scope.VISITOR, Budget.Period.DAY): gettext_lazy("your daily budget"),
-    (Budget.Scope.VISITOR, Budget.Period.MONTH): gettext_lazy("your monthly budget"),
-    (Budget.Scope.GUEST, Budget.Period.DAY): gettext_lazy("your daily guest budget"),
-    (Budget.Scope.GUEST, Budget.Period.MONTH): gettext_lazy("your monthly guest budget"),
-    (Budget.Scope.ADDRESS, Budget.Period.DAY): gettext_lazy("your network address's daily budget"),
-    (Budget.Scope.ADDRESS, Budget.Period.MONTH): gettext_lazy("your network address's monthly budget"),
-    (Budget.Scope.SESSION, Budget.Period.DAY): gettext_lazy("this chat's daily budget"),
-    (Budget.Scope.SESSION, Budget.Period.MONTH): gettext_lazy("this chat's monthly budget"),
-}
 
 
 def ending(turn: Turn, charge: Charge | None) -> str:
@@ -60,28 +44,3 @@ def ending(turn: Turn, charge: Charge | None) -> str:
     if turn.status == Status.TRUNCATED and turn.was_capped:
         return _("Cut short to stay within the budget.")
     return str((charge and CAUSES.get(charge.cause)) or _OTHER_ENDINGS.get(turn.flag or turn.status) or "")
-
-
-def budget_name(budget: Budget) -> str:
-    return str(_BUDGET_NAMES[budget.scope, budget.period])
-
-
-def allowance(standing: Standing) -> str:
-    return _("%(left)s left of %(budget)s (%(amount)s)") % _figures(standing)
-
-
-def over_budget(standing: Standing) -> str:
-    return _(
-        "This message could cost more than the %(left)s left of %(budget)s (%(amount)s). "
-        "It resets on %(day)s at 00:00, %(zone)s time."
-    ) % _figures(standing)
-
-
-def _figures(standing: Standing) -> dict[str, str]:
-    return {
-        "left": dollars(standing.left),
-        "budget": budget_name(standing.budget),
-        "amount": dollars(standing.budget.amount),
-        "day": date_format(standing.resets_on, "MONTH_DAY_FORMAT"),
-        "zone": zone_label(),
-    }

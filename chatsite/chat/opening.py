@@ -4,7 +4,7 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from chatsite.chat import notices
+from chatsite.chat import budget_notices
 from chatsite.chat.admission import check_pace
 from chatsite.chat.models import Chat
 from chatsite.chat.planning import TurnPlan
@@ -33,7 +33,7 @@ def open_turn(plan: TurnPlan) -> Charge:
     try:
         charge = open_charge(policy, model, spender, built.size, built.output_cap, WORKER_ID)
     except OverBudget as over:
-        raise Refusal("over_budget", notices.over_budget(over.standing)) from None
+        raise Refusal("over_budget", budget_notices.over_budget(over)) from None
     _create_turn(plan, charge)
     return charge
 

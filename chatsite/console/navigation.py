@@ -14,7 +14,13 @@ _REPORTS = {
     "export": "Export",
 }
 _SECTIONS = {
-    "Ledger": ["ledger.chatsession", "accounts.visitor", "ledger.charge", "ledger.discrepancy"],
+    "Ledger": [
+        "ledger.chatsession",
+        "accounts.visitor",
+        "ledger.charge",
+        "ledger.discrepancy",
+        "ledger.correction",
+    ],
     "Spending": ["ledger.budget", "ledger.controls", "catalog.provider", "catalog.model"],
     "People": ["auth.user", "accounts.invitation", "auth.group", "console.reading"],
 }

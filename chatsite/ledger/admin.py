@@ -15,10 +15,12 @@ from django.utils.formats import date_format
 from chatsite import slips
 from chatsite.catalog.models import Provider
 from chatsite.fields import SlipCheckingForm
+from chatsite.ledger import correction_admin  # noqa: F401 - registers its page
 from chatsite.ledger.audits import has_list
-from chatsite.ledger.budgets import heavy_payers, period_of
-from chatsite.ledger.models import Budget, Controls, Discrepancy
+from chatsite.ledger.budgets import heavy_payers, period_of, reserved_on_site
+from chatsite.ledger.models import Basis, Budget, Controls, Discrepancy
 from chatsite.ledger.policy import current_policy
+from chatsite.ledger.totals import Total
 from chatsite.money import dollars
 from chatsite.time_zone import zone_label
 
@@ -30,10 +32,10 @@ else:
 
 @admin.register(Budget)
 class BudgetAdmin(ModelAdmin):
-    list_display = ["payer", "limit", "used", "resets"]
+    list_display = ["payer", "limit", "kind", "used", "resets"]
     list_select_related = ["visitor__user"]
     ordering = ["-scope", "period"]
-    fields = ["scope", "visitor", "period", "amount"]
+    fields = ["scope", "visitor", "period", "amount", "counts"]
     autocomplete_fields = ["visitor"]
 
     @admin.display(description="applies to", ordering="scope")
@@ -43,6 +45,10 @@ class BudgetAdmin(ModelAdmin):
     @admin.display(description="amount", ordering="amount")
     def limit(self, budget: Budget) -> str:
         return f"{dollars(budget.amount)} {budget.get_period_display()}"
+
+    @admin.display(description="counts")
+    def kind(self, budget: Budget) -> str:
+        return "Likely cost" if budget.is_allowance else "Worst case"
 
     @admin.display(description="used")
     def used(self, budget: Budget) -> str:
@@ -61,12 +67,28 @@ class BudgetAdmin(ModelAdmin):
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         implied = [
-            (self.payer(each), self.limit(each), self.used(each), self.resets(each), _origin(each))
+            (
+                self.payer(each),
+                self.limit(each),
+                self.kind(each),
+                self.used(each),
+                self.resets(each),
+                _origin(each),
+            )
             for each in current_policy().budgets
             if each.pk is None
         ]
         context = {"title": "Budgets", "implied_budgets": implied, "zone": zone_label()}
-        return super().changelist_view(request, context | (extra_context or {}))
+        return super().changelist_view(request, context | _reservations() | (extra_context or {}))
+
+
+def _reservations() -> dict[str, object]:
+    today = timezone.localdate()
+    since = min((period_of(budget, today)[0] for budget in current_policy().budgets), default=None)
+    reserved = Total()
+    for pretend in (False, True) if since else ():
+        reserved.add(reserved_on_site(since or today, pretend=pretend), None, "", Basis.COMPUTED, pretend)
+    return {"reserved": reserved, "since": since} if any(reserved.amounts.values()) else {}
 
 
 def _origin(budget: Budget) -> str:
@@ -89,7 +111,7 @@ class ControlsAdmin(ModelAdmin):
             {
                 "fields": ["fallback_input", "fallback_output", "confirm_amounts"],
                 "description": "Budgets count a model at this price for as long as its own is unknown. "
-                "Keep it above the dearest model that you offer.",
+                "Keep it above the most expensive model that you offer.",
             },
         ),
     ]

@@ -12,7 +12,14 @@ from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
-from chatsite.ledger.budgets import WARNING_PERCENT, Spender, Standing, heavy_payers, period_of
+from chatsite.ledger.budgets import (
+    WARNING_PERCENT,
+    Spender,
+    Standing,
+    heavy_payers,
+    period_of,
+    reserved_on_site,
+)
 from chatsite.ledger.models import Budget, BudgetAlert
 from chatsite.ledger.policy import current_policy
 from chatsite.money import dollars
@@ -21,6 +28,8 @@ from chatsite.time_zone import zone_label
 logger = logging.getLogger(__name__)
 
 _EMAIL_RETRY = timedelta(minutes=5)
+# Marks a refusal by a budget that is far from spent, whose alert must not stand in for the later ones.
+_EARLY = " early"
 _PAYER_NAMES = {
     Budget.Scope.VISITOR.value: ("visitor has", "visitors have"),
     Budget.Scope.GUEST: ("guest has", "guests have"),
@@ -41,6 +50,8 @@ class BudgetWarning:
     payers: int
     """How many have passed the warning level."""
     has_refused: bool
+    reserved: int
+    """The part of a site-wide cap's `used` that is only the worst case of ended replies."""
     resets_on: date
 
     @property
@@ -57,6 +68,8 @@ class BudgetWarning:
         facts = [self._use()] if self.payers else []
         if self.has_refused and self.used < budget.amount:
             facts.append("a message was refused because it could cost more than was left")
+        if self.reserved:
+            facts.append(f"{dollars(self.reserved)} of it is only reserved, for replies that were cut short")
         kind = "Pretend budget" if self.pretend else "Budget"
         resets = f"{self.resets_on:%B} {self.resets_on.day} at 00:00, {zone_label()} time"
         return f"{kind} of {budget}: {', and '.join(facts)}. It resets on {resets}."
@@ -74,7 +87,9 @@ class BudgetWarning:
 def budget_warnings() -> list[BudgetWarning]:
     """Every budget that is past its warning level or has refused a message this period, the worst first."""
     today = timezone.localdate()
-    refusing = set(_alerts(today).filter(has_refused=True).values_list("key", "starts_on"))
+    refusing = {
+        (each.key.removesuffix(_EARLY), each.starts_on) for each in _alerts(today) if each.has_refused
+    }
     warnings = [
         _warning(budget, pretend, today, has_refused=_identity(budget, pretend, today) in refusing)
         for budget in current_policy().budgets
@@ -100,7 +115,23 @@ def raise_alerts(spenders: Collection[Spender], refusals: Iterable[tuple[Standin
             if (payers or has_refused) and reached.get(identity) != 100:
                 warning = _warning(budget, pretend, today, has_refused=has_refused, among=payers)
                 if warning and warning.percent > reached.get(identity, 0):
-                    _record(warning, *identity)
+                    _record(warning, identity[0] + ("" if warning.payers else _EARLY), identity[1])
+
+
+def rearm_alerts() -> None:
+    """After a correction has given budgets room again, so that they can warn once more."""
+    today = timezone.localdate()
+    still_high = {
+        (*_identity(budget, pretend, today), percent)
+        for budget in current_policy().budgets
+        for pretend in (False, True)
+        if (warning := _warning(budget, pretend, today, has_refused=False))
+        for percent in (WARNING_PERCENT, warning.percent)
+    }
+    outdated = [
+        each.pk for each in _alerts(today) if (each.key, each.starts_on, each.percent) not in still_high
+    ]
+    BudgetAlert.objects.filter(pk__in=outdated).delete()
 
 
 def send_emails() -> None:
@@ -143,8 +174,10 @@ def _warning(
     heavy = heavy_payers(budget, today, pretend=pretend, least=least, among=among)
     if not (heavy or has_refused):
         return None
-    used = max(heavy.values(), default=0)
-    return BudgetWarning(budget, pretend, used, len(heavy), has_refused, period_of(budget, today)[1])
+    used, (start, end) = max(heavy.values(), default=0), period_of(budget, today)
+    is_site_cap = budget.scope == Budget.Scope.SITE and not budget.is_allowance
+    reserved = reserved_on_site(start, pretend=pretend) if is_site_cap else 0
+    return BudgetWarning(budget, pretend, used, len(heavy), has_refused, reserved, end)
 
 
 def _record(warning: BudgetWarning, key: str, starts_on: date) -> None:

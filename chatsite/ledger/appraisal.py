@@ -2,6 +2,7 @@
 
 from chatsite.catalog.rates import PriceSource, Rates
 from chatsite.ledger.models import Basis, Charge, Interruption, Lookup, Status
+from chatsite.ledger.policy import current_policy
 from chatsite.money import LARGEST_AMOUNT, UNITS_PER_USD, to_units
 from chatsite.upstream.events import USD, Usage
 
@@ -18,13 +19,14 @@ def with_margin(rates: Rates) -> Rates:
 
 def appraise_unbilled(charge: Charge) -> None:
     """A request that was never sent, or was refused, costs exactly nothing."""
-    charge.input_tokens = charge.output_tokens = charge.cost = charge.counted = 0
+    charge.input_tokens = charge.output_tokens = charge.cost = charge.counted = charge.likely = 0
     charge.basis, charge.ceiling = Basis.COMPUTED, None
 
 
-def appraise(charge: Charge, usage: Usage | None, *, is_final: bool) -> None:
+def appraise(charge: Charge, usage: Usage | None, *, is_final: bool, likely_output: int = 0) -> None:
+    """`likely_output` is the tokens billed, if that is thought to be more than were delivered."""
     usage = usage or Usage()
-    _take_counts(charge, usage, is_final=is_final)
+    _take_counts(charge, usage, max(likely_output, charge.delivered_tokens), is_final=is_final)
     charge.has_final_usage = is_final and None not in (usage.input_tokens, usage.output_tokens)
     charge.is_providers_estimate = usage.cost_is_estimate
     charge.raw_usage = usage.raw or charge.raw_usage
@@ -45,6 +47,9 @@ def price(charge: Charge, *, at_least: int = 0) -> None:
         # With no rate it stays in the provider's unit: dollars from a token price would not be the bill.
         firm = Basis.SETTLED if charge.lookup == Lookup.DONE else Basis.REPORTED
         charge.basis = Basis.ESTIMATED if charge.is_providers_estimate else firm
+    elif charge.output_bound == 0:
+        # The provider failed before it wrote anything, which it is unlikely to bill.
+        charge.cost, charge.basis = 0, Basis.ESTIMATED
     elif rates:
         usage, at = usage_of(charge), charge.created_at
         charge.cost = min(max(at_least, rates.cost(usage, at)), _MOST_MONEY)
@@ -52,8 +57,7 @@ def price(charge: Charge, *, at_least: int = 0) -> None:
         charge.basis = Basis.COMPUTED if is_firm else Basis.ESTIMATED
     else:
         charge.cost, charge.basis = (at_least, Basis.ESTIMATED) if at_least else (None, Basis.UNKNOWN)
-    charge.ceiling = _ceiling(charge, rates)
-    charge.counted = _counted(charge)
+    _count(charge)
 
 
 def in_dollars(figure: int | None, unit: str, unit_rate: int | None) -> int | None:
@@ -78,17 +82,17 @@ def usage_of(charge: Charge) -> Usage:
 def cost_so_far(charge: Charge, delivered_tokens: int) -> int | None:
     """The estimate for a reply that is still streaming."""
     rates = charge.rates
-    output = min(delivered_tokens, charge.output_cap)
+    output = min(delivered_tokens, charge.most_output)
     return rates.cost(Usage(charge.input_estimate, output), charge.created_at) if rates else None
 
 
-def _take_counts(charge: Charge, usage: Usage, *, is_final: bool) -> None:
+def _take_counts(charge: Charge, usage: Usage, our_output: int, *, is_final: bool) -> None:
     # The provider counts the prompt once and for all, but its running output is only a lower bound.
     prompt, output = usage.input_tokens, usage.output_tokens
     if prompt is None or not (prompt or is_final):
         prompt = min(charge.input_estimate, charge.input_bound)
     if output is None or not is_final:
-        output = max(output or 0, min(charge.delivered_tokens, charge.output_cap))
+        output = max(output or 0, min(our_output, charge.most_output))
     charge.input_tokens, charge.output_tokens = min(prompt, _MOST_TOKENS), min(output, _MOST_TOKENS)
     charge.cached_tokens = _at_most(usage.cached_tokens, charge.input_tokens)
     charge.cache_write_tokens = _at_most(usage.cache_write_tokens, charge.input_tokens)
@@ -99,21 +103,32 @@ def _at_most(count: int | None, whole: int) -> int | None:
     return None if count is None else min(count, whole)
 
 
-def _ceiling(charge: Charge, rates: Rates | None) -> int | None:
-    if charge.has_final_usage or charge.provider_cost is not None:
-        return None
-    # This is the hold, unless the price became known later and replaces the conservative one.
-    bound = with_margin(rates).bound(charge.input_bound, charge.output_cap) if rates else charge.hold
-    return max(bound, charge.cost or 0)
+def _count(charge: Charge) -> None:
+    """Sets the ceiling, and the two figures that budgets count."""
+    has_last_word = charge.has_final_usage or charge.provider_cost is not None
+    if charge.cost is not None and has_last_word:
+        charge.ceiling, charge.likely, charge.counted = None, charge.cost, charge.cost
+        if (
+            charge.provider_cost is None
+            and (rates := charge.rates)
+            and not (rates.is_certain or charge.is_released)
+        ):
+            # Any of the model's hosts may have answered.
+            most = rates.bound(charge.input_tokens or 0, charge.output_tokens or 0)
+            charge.counted = min(max(charge.cost, most), _MOST_MONEY)
+        return
+    rates = charge.rates or current_policy().fallback
+    by_counts = min(rates.cost(usage_of(charge), charge.created_at), _MOST_MONEY)
+    likely = by_counts if charge.cost is None else charge.cost
+    most = max(likely, with_margin(rates).bound(charge.input_bound, charge.most_output))
+    charge.ceiling, charge.likely = None if has_last_word else most, likely
+    is_sure = charge.has_final_usage or charge.is_released or _is_billed_as_delivered(charge)
+    charge.counted = likely if is_sure else most
 
 
-def _counted(charge: Charge) -> int:
-    if charge.cost is None:
-        return charge.ceiling or charge.hold
+def _is_billed_as_delivered(charge: Charge) -> bool:
     # After a crash, or an error from a proxy on the way, we do not know how much the provider delivered.
     is_blind = charge.cause == Interruption.CRASH or (
         charge.status == Status.FAILED and not charge.generation_id
     )
-    if charge.ceiling is None or (charge.bills_only_delivered and not is_blind):
-        return charge.cost
-    return charge.ceiling
+    return charge.bills_only_delivered and not is_blind

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from chatsite.ledger import pending, rows
-from chatsite.ledger.budgets import Spender, add_spend
+from chatsite.ledger.budgets import NOTHING, Amounts, Spender, add_spend
 from chatsite.ledger.models import Charge, Status
 
 
@@ -18,15 +18,15 @@ def revising(charge_id: int) -> Iterator[Charge]:
     charge = rows.first(Charge, lock=True, id=charge_id)
     if charge is None:
         raise Charge.DoesNotExist(charge_id)
-    before = dict(vars(charge))
+    before, counted = dict(vars(charge)), Amounts.of(charge)
     yield charge
-    changed = {name for name, value in vars(charge).items() if value != before[name]}
+    changed = {name for name, value in before.items() if value != vars(charge)[name]}
     if changed:
         if before["status"] != Status.STREAMING:
             charge.revised_at = timezone.now()
         charge.is_rolled_up = False
         rows.update(charge, sorted({*changed, "revised_at", "is_rolled_up"}))
         has_ended = before["status"] == Status.STREAMING != charge.status
-        released = before["counted"] if has_ended else 0
-        add_spend(Spender.of(charge), charge.day, charge.counted - before["counted"], held=-released)
+        released = NOTHING - counted if has_ended else NOTHING
+        add_spend(Spender.of(charge), charge.day, Amounts.of(charge) - counted, released)
         transaction.on_commit(partial(pending.note, charge))

@@ -56,7 +56,8 @@ async def send_emails() -> None:
         await database.run_aside(alerts.send_emails)
 
 
-async def forget_old_sums() -> None:
+async def forget_the_old() -> None:
+    await database.run_aside(learning.forget_old_windows)
     before = timezone.localdate() - _LONGEST_PERIOD
     await database.run_aside(BudgetAlert.objects.filter(starts_on__lt=before).delete)
     while await database.run_aside(forget_some_spend, before):
@@ -68,5 +69,5 @@ JOBS = [
     (settle_due, 1.0),
     (raise_alerts, 2.0),
     (send_emails, 3.0),
-    (forget_old_sums, 3600.0),
+    (forget_the_old, 3600.0),
 ]

@@ -65,6 +65,8 @@ class Controls(models.Model):
     fallback_output = MoneyField("output", default=75 * UNITS_PER_USD, help_text="USD per million tokens.")
     # Changes with every model, price and budget, so that each process knows when its copy is stale.
     revision = models.CharField(max_length=32, blank=True, editable=False)
+    # The zone in which charges' days were last counted.
+    time_zone = models.CharField(max_length=64, blank=True, editable=False, db_default="", default="")
 
     class Meta:
         verbose_name = verbose_name_plural = "spending controls"
@@ -110,7 +112,7 @@ class Charge(models.Model):
     first_token_ms = models.IntegerField(null=True)
     duration_ms = models.IntegerField(null=True)
 
-    # All but `hold` and `counted` stay empty while the reply streams.
+    # All but `hold`, `counted` and `likely` stay empty while the reply streams.
     basis = models.CharField(max_length=12, choices=Basis, default=Basis.UNKNOWN)
     cost = MoneyField(null=True)
     ceiling = MoneyField(null=True)
@@ -123,8 +125,11 @@ class Charge(models.Model):
     # The provider's figure before it was settled.
     first_provider_cost = models.BigIntegerField(null=True)
     hold = MoneyField(default=0)
-    # What budgets count for this charge now.
+    # What budgets count for this charge now: caps its worst case, and allowances its likely figure.
     counted = MoneyField(default=0)
+    likely = MoneyField(null=True)
+    # An operator has let caps count the likely figure too.
+    is_released = models.BooleanField(null=True)
 
     input_tokens = models.IntegerField(null=True)
     output_tokens = models.IntegerField(null=True)
@@ -139,6 +144,8 @@ class Charge(models.Model):
     # Our own view of the call: the bounds behind the hold, and the text sent and received.
     input_bound = models.IntegerField(default=0)
     output_cap = models.IntegerField(default=0)
+    # Set where the most output that can be billed is not the cap.
+    output_bound = models.IntegerField(null=True)
     input_estimate = models.IntegerField(default=0)
     delivered_tokens = models.IntegerField(default=0)
     text_sizes = models.JSONField(null=True)
@@ -148,6 +155,8 @@ class Charge(models.Model):
     unit_rate = MoneyField(null=True)
     bills_only_delivered = models.BooleanField(default=False)
     can_be_looked_up = models.BooleanField(default=False)
+    # We hung up on a provider that is not known to stop, so the estimate is of a whole reply.
+    bills_after_stop = models.BooleanField(null=True)
 
     worker = models.CharField(max_length=32, blank=True)
     stop_request = models.CharField(max_length=20, choices=Interruption, blank=True)
@@ -186,16 +195,29 @@ class Charge(models.Model):
     def rates(self) -> Rates | None:
         return Rates(**self.prices) if self.prices else None
 
+    @property
+    def most_output(self) -> int:
+        return self.output_cap if self.output_bound is None else self.output_bound
+
+    @property
+    def was_billable(self) -> bool:
+        """False for a request that was never sent, or was refused."""
+        return not (
+            self.cost == self.input_tokens == self.output_tokens == 0 and self.basis == Basis.COMPUTED
+        )
+
 
 class Spend(models.Model):
-    """The sum of `Charge.counted` for one payer on one day, so that a budget check reads few rows."""
+    """The sums of `Charge.counted` and `likely` for one payer on one day, so that a check reads few rows."""
 
     # "site", "visitor:<id>", "address:<hash>" or "session:<id>", behind "pretend:" for pretend money.
     payer = models.CharField(max_length=48)
     day = models.DateField(db_index=True)
     counted = MoneyField()
-    # The part of `counted` that running replies hold.
+    likely = MoneyField(default=0, db_default=0)
+    # The parts of those two that running replies hold.
     held = MoneyField(default=0, db_default=0)
+    likely_held = MoneyField(default=0, db_default=0)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["payer", "day"], name="one_spend_per_payer_and_day")]
@@ -216,6 +238,11 @@ class Budget(models.Model):
         DAY = "day", "per day"
         MONTH = "month", "per month"
 
+    class Counts(models.TextChoices):
+        USUAL = "", "the usual: a cap for the site or an address, else an allowance"
+        LIKELY = "likely", "the likely cost (an allowance)"
+        WORST = "worst", "the worst case (a hard cap)"
+
     scope = models.CharField("applies to", max_length=12, choices=Scope)
     visitor = models.ForeignKey(
         Visitor,
@@ -227,6 +254,16 @@ class Budget(models.Model):
     )
     period = models.CharField(max_length=12, choices=Period, default=Period.DAY)
     amount = MoneyField(help_text="In USD.")
+    counts = models.CharField(
+        max_length=12,
+        choices=Counts,
+        blank=True,
+        db_default="",
+        default="",
+        help_text="A cap counts the most that a stopped reply can have cost, so the bill cannot pass it. "
+        "An allowance counts the cost that the page shows. It also refuses a message that would take the "
+        "worst case past five times its amount, so that stops cannot run up a bill.",
+    )
 
     class Meta:
         constraints = [
@@ -248,6 +285,12 @@ class Budget(models.Model):
         payer = self.visitor or self.get_scope_display()
         return f"{dollars(self.amount)} {self.get_period_display()} for {payer}"
 
+    @property
+    def is_allowance(self) -> bool:
+        if self.counts:
+            return self.counts == self.Counts.LIKELY
+        return self.scope not in (self.Scope.SITE, self.Scope.ADDRESS)
+
 
 class BudgetAlert(models.Model):
     """A budget reached a level in one period. The row is what keeps its email from being sent twice."""
@@ -266,6 +309,48 @@ class BudgetAlert(models.Model):
 
     def __str__(self) -> str:
         return self.text
+
+
+class Correction(models.Model):
+    """An operator's change to past charges."""
+
+    class Action(models.TextChoices):
+        REPRICE = "reprice", "Reprice at today's prices and unit rates"
+        RELEASE = "release", "Release what caps have only reserved"
+
+    at = models.DateTimeField("when", default=timezone.now)
+    # A name, so that the record outlives the account.
+    operator = models.CharField(max_length=150)
+    action = models.CharField(max_length=12, choices=Action)
+    chosen = models.TextField("charges chosen")
+    changed = models.IntegerField("charges changed", default=0)
+    cost_change = MoneyField(default=0)
+    counted_change = MoneyField(default=0)
+
+    class Meta:
+        default_permissions = ("add", "view")
+
+    def __str__(self) -> str:
+        return f"Correction {self.pk}"
+
+
+class EarlierFigures(models.Model):
+    """A charge as it stood before a correction."""
+
+    correction = models.ForeignKey(Correction, models.PROTECT, related_name="earlier")
+    charge = models.ForeignKey(Charge, models.CASCADE, related_name="earlier")
+    basis = models.CharField(max_length=12, choices=Basis)
+    cost = MoneyField(null=True)
+    ceiling = MoneyField(null=True)
+    counted = MoneyField()
+    prices = models.JSONField(null=True)
+    unit_rate = MoneyField(null=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Charge {self.charge_id} before correction {self.correction_id}"
 
 
 class Audit(models.Model):

@@ -9,7 +9,6 @@ from chatsite.catalog.available import AvailableModel, available_models
 from chatsite.catalog.rates import Rates
 from chatsite.config import Access
 from chatsite.ledger import rows
-from chatsite.ledger.appraisal import with_margin
 from chatsite.ledger.models import Budget, Controls
 from chatsite.money import parse_amount
 
@@ -32,9 +31,6 @@ class SpendingPolicy:
         """That model if it can answer now; with no id, the default."""
         ready = (model for model in self.models if model.preparation is None)
         return next((model for model in ready if model_id in (None, model.id)), None)
-
-    def rates_to_hold(self, model: AvailableModel) -> Rates:
-        return with_margin(model.rates) if model.rates else self.fallback
 
 
 _cached: SpendingPolicy | None = None

@@ -10,7 +10,7 @@ from chatsite.accounts.models import Visitor
 from chatsite.accounts.signals import guest_signed_in
 from chatsite.catalog.models import Model, Price, Provider
 from chatsite.ledger import pending
-from chatsite.ledger.budgets import Spender, add_spend
+from chatsite.ledger.budgets import Amounts, Spender, move_spend
 from chatsite.ledger.models import Budget, Charge, ChatSession, Controls, Interruption, Spend
 from chatsite.ledger.policy import current_policy, note_change
 from chatsite.ledger.stops import request_stop
@@ -47,5 +47,5 @@ def move_guests_spend(guest: Visitor, visitor: Visitor, **_: object) -> None:
     for pretend in (False, True):
         old, new = Spender(guest.pk, "", None, pretend), Spender(visitor.pk, "", None, pretend)
         for spend in Spend.objects.filter(payer=old.payers()[Budget.Scope.VISITOR]):
-            add_spend(old, spend.day, -spend.counted, held=-spend.held)
-            add_spend(new, spend.day, spend.counted, held=spend.held)
+            total, held = Amounts(spend.likely, spend.counted), Amounts(spend.likely_held, spend.held)
+            move_spend(total, held, (old, spend.day), (new, spend.day))

@@ -26,8 +26,11 @@ class Total:
     @classmethod
     def of(cls, charge: Charge) -> "Total":
         total = cls()
-        total.add(charge.cost, charge.provider_cost, charge.provider_unit, charge.basis, charge.pretend)
+        total.add_charge(charge)
         return total
+
+    def add_charge(self, charge: Charge) -> None:
+        self.add(charge.cost, charge.provider_cost, charge.provider_unit, charge.basis, charge.pretend)
 
     def add(self, cost: int | None, provider_cost: int | None, unit: str, basis: str, pretend: bool) -> None:
         """Takes a charge's FIGURE_FIELDS, or their sums over charges that agree in the last three."""

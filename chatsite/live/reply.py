@@ -15,6 +15,7 @@ from chatsite.ledger.models import Charge, Status
 from chatsite.live.audience import Audience, Listener
 from chatsite.live.frames import Frame, encode
 from chatsite.metering.call import MeteredCall
+from chatsite.metering.holds import PromptSize
 from chatsite.money import dollars
 from chatsite.upstream.endpoint import Message
 from chatsite.upstream.events import Event, Reasoning, Text, Waiting
@@ -38,7 +39,7 @@ class Reply:
     def begin(self, plan: TurnPlan, charge: Charge) -> None:
         self.turn, self._model, self._messages = plan.turn, plan.model, plan.context.messages
         self.turn.context_digest = plan.context.digest
-        self.call.prepare(charge, plan.model, self._messages)
+        self.call.prepare(charge, plan.model, self._messages, plan.context.size)
         self.audience.tell(encode(self._start_frame()))
 
     def admit(self, listener: Listener) -> None:
@@ -58,11 +59,11 @@ class Reply:
         elif type(event) is Waiting and event.seconds:
             self._tell_waiting(notices.CAUSES[event.cause], event.seconds)
 
-    def shorten_prompt(self) -> list[Message] | None:
+    def shorten_prompt(self) -> tuple[list[Message], PromptSize] | None:
         if fewer := context.halved(self._messages):
             self.turn.trimmed += (len(self._messages) - len(fewer)) // 2
             self._messages, self.turn.context_digest = fewer, ""
-        return fewer
+        return (fewer, context.size_of(self._model, fewer)) if fewer else None
 
     def store_text(self, charge: Charge) -> None:
         answers.store_finished(self.turn, charge, self.call.output, self.call.outcome)

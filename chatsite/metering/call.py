@@ -13,6 +13,7 @@ from django.conf import settings
 from chatsite.catalog.available import AvailableModel
 from chatsite.ledger.models import Charge, Interruption, Status
 from chatsite.metering.closing import CallResult
+from chatsite.metering.holds import PromptSize
 from chatsite.metering.output import Output
 from chatsite.upstream.call import Call
 from chatsite.upstream.endpoint import Message, Request
@@ -26,7 +27,7 @@ class CallOwner(Protocol):
 
     def receive(self, event: Event) -> None: ...
 
-    def shorten_prompt(self) -> list[Message] | None:
+    def shorten_prompt(self) -> tuple[list[Message], PromptSize] | None:
         """The provider found the prompt too long. None if there is no shorter one."""
 
     def store_text(self, charge: Charge) -> None:
@@ -45,12 +46,16 @@ class MeteredCall:
         self.outcome = Outcome()
         self.is_ending = False
         self.stop_seconds: float | None = None
+        self.named_window: int | None = None
+        self._was_resent = False
         self._stopped_as = (Status.FAILED, str(Interruption.CRASH))
         self._stopped_at = 0.0
         self._task: asyncio.Task[None] | None = None
 
-    def prepare(self, charge: Charge, model: AvailableModel, messages: list[Message]) -> None:
-        self.charge, self.output = charge, Output(model.calibration)
+    def prepare(
+        self, charge: Charge, model: AvailableModel, messages: list[Message], size: PromptSize
+    ) -> None:
+        self.charge, self.output, self._prompt_size = charge, Output(model.calibration), size
         self._endpoint = model.endpoint
         self._request = Request(model.name, messages, charge.output_cap, charge.price_limit)
 
@@ -93,17 +98,20 @@ class MeteredCall:
                         on_identified(self)
             if not (smaller := self._smaller_request(owner)):
                 return
-            self._request = smaller
+            self._request, self._was_resent = smaller, True
 
     def _smaller_request(self, owner: CallOwner) -> Request | None:
         """Our count of the prompt is an estimate; when the provider's is higher, its refusal is free."""
         failure, request = self.outcome.failure, self._request
         if not failure or failure.cause is not Cause.CONTEXT_TOO_LONG or self.outcome.may_be_billed:
             return None
-        if failure.context_window and request.max_output_tokens > failure.context_window // 2 > 0:
-            return replace(request, max_output_tokens=failure.context_window // 2)
-        messages = owner.shorten_prompt()
-        return replace(request, messages=messages) if messages else None
+        window = self.named_window = failure.context_window or self.named_window
+        if window and request.max_output_tokens > window // 2 > 0:
+            return replace(request, max_output_tokens=window // 2)
+        if not (shorter := owner.shorten_prompt()):
+            return None
+        messages, self._prompt_size = shorter
+        return replace(request, messages=messages)
 
     def _result(self) -> CallResult:
         outcome, output = self.outcome, self.output
@@ -121,4 +129,6 @@ class MeteredCall:
             delivered_tokens=output.tokens(),
             first_token_ms=output.first_token_ms(),
             duration_ms=output.duration_ms(),
+            writing=output.writing(),
+            resent=(self._prompt_size, self._request.max_output_tokens) if self._was_resent else None,
         )

@@ -1,13 +1,16 @@
 """Runs this process's calls until their charges are closed, and keeps them in step with the database."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Callable
 from functools import partial
 
 import tenacity
+from django.db import Error
 
 from chatsite import database
+from chatsite.ledger.learning import remember_window
 from chatsite.ledger.models import Charge, Interruption, Status
 from chatsite.metering.call import CallOwner, MeteredCall
 from chatsite.metering.checkpoints import Checkpoints, StoreTexts
@@ -37,6 +40,9 @@ class Meter:
         self._calls[charge_id] = call
         try:
             result = await call.run(owner, self.pacer.for_reply(), self._checkpoints.save_id_soon)
+            if call.named_window and call.charge.model_id:
+                with contextlib.suppress(Error):
+                    await database.run(remember_window, call.charge.model_id, call.named_window)
             return await _close(partial(close_with_text, charge_id, result, owner.store_text), owner)
         except Exception:
             self._left_open.add(charge_id)

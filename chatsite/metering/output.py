@@ -4,7 +4,12 @@ import time
 from typing import Any
 
 from chatsite.ledger import tokens
+from chatsite.metering.lengths import NO_WRITING, Writing
 from chatsite.upstream.events import Event, Reasoning, Text
+
+# A silence this many times the usual gap between pieces means that the model had stopped writing.
+_STALL_GAPS = 10
+_JITTER_SECONDS = 0.015
 
 
 class Output:
@@ -18,6 +23,7 @@ class Output:
         self._started_at = self._ended_at = time.monotonic()
         self._first_text_at: float | None = None
         self._answer_at: float | None = None
+        self._first_text, self._last_text_at, self._pieces = "", 0.0, 0
 
     def add(self, event: Event) -> None:
         if type(event) is Text:
@@ -27,7 +33,10 @@ class Output:
             self._reasoning.append(event.text)
         else:
             return
-        self._first_text_at = self._first_text_at or time.monotonic()
+        self._last_text_at = time.monotonic()
+        if self._first_text_at is None:
+            self._first_text_at, self._first_text = self._last_text_at, event.text
+        self._pieces += 1
         self._unmeasured.append(event.text)
         self.has_unsaved_text = True
 
@@ -48,6 +57,17 @@ class Output:
 
     def tokens(self) -> int:
         return tokens.estimate(self.size(), self._calibration)
+
+    def writing(self) -> Writing:
+        if self._first_text_at is None:
+            return NO_WRITING
+        later = self.tokens() - tokens.estimate(tokens.measure(self._first_text), self._calibration)
+        usual_gap = (self._last_text_at - self._first_text_at) / self._pieces
+        has_stalled = (
+            self._pieces > 1
+            and self._ended_at - self._last_text_at > _STALL_GAPS * usual_gap + _JITTER_SECONDS
+        )
+        return Writing(max(0, later), self._ended_at - self._first_text_at, has_stalled)
 
     def first_token_ms(self) -> int | None:
         return None if self._first_text_at is None else _milliseconds(self._started_at, self._first_text_at)

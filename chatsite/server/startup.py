@@ -20,6 +20,7 @@ from django.db import Error, connection
 from chatsite.accounts.invitations import first_operator_path
 from chatsite.catalog.startup import ProviderInUse, apply_provider
 from chatsite.config import LOOPBACK_HOSTS
+from chatsite.ledger.days import follow_time_zone
 from chatsite.ledger.models import Worker
 from chatsite.metering.heartbeat import BEAT_SECONDS, WORKER_ID
 from chatsite.server.models import KeyFingerprint, own_fingerprint, uses_own_key
@@ -82,6 +83,7 @@ def prepare_site(listening_on: tuple[str, int] | None, *, may_migrate: bool) -> 
                 call_command("migrate", verbosity=0, skip_checks=True)
                 gc.collect()
             _check_secret_key()
+            follow_time_zone()
             provider_line = apply_provider(settings.CHATSITE, _others_are_running)
             # Now and not at the first heartbeat, for a server that is waiting for the lock.
             Worker.objects.create(pk=WORKER_ID)

@@ -12,7 +12,7 @@ import orjson
 from . import retries
 from .bodies import PATHS, build_body, refused_field
 from .chunk_readers import ChatReader, CompletionsReader
-from .client import NETWORK_ERRORS, network_failure, read_refusal, send
+from .client import NETWORK_ERRORS, network_failure, read_error_body, send, status_failure
 from .connection import ProviderConnection
 from .endpoint import Endpoint, Request
 from .errors import failure_from, failure_from_body, is_error, presentable
@@ -122,7 +122,11 @@ class Call:
     async def _read_rejection(self, response: httpx.Response) -> _Rejection:
         status, profile = response.status_code, self.endpoint.profile
         self.outcome.may_be_billed = retries.may_have_run(status)
-        failure = await read_refusal(response)
+        body = await read_error_body(response)
+        failure = status_failure(response, body)
+        self.outcome.failed_before_output = (
+            status == 500 and failure.cause is not Cause.TIMEOUT and is_error(parse_or_none(body))
+        )
         self.outcome.may_be_billed = retries.is_billable(status, failure.cause, profile)
         self.outcome.filtered = failure.cause is Cause.CONTENT_FILTER
         if failure.cause is Cause.PROVIDER_ERROR and (status in _NO_SUCH_ROUTE or response.is_redirect):

@@ -59,17 +59,22 @@ async def send(
     return await connection.send(client_for(request.url), request)
 
 
-async def read_refusal(response: httpx.Response) -> Failure:
-    """Why the status is not a success, from as much of the body as comes promptly."""
+async def read_error_body(response: httpx.Response) -> bytes:
+    """As much of it as comes promptly."""
+    body = bytearray()
+    with contextlib.suppress(*NETWORK_ERRORS):
+        async with asyncio.timeout(0 if response.is_redirect else _ERROR_BODY_SECONDS):
+            await _read_into(body, response, _MAX_ERROR_BYTES)
+    return bytes(body)
+
+
+def status_failure(response: httpx.Response, body: bytes) -> Failure:
+    """Why the status is not a success."""
     if response.is_redirect:
         target = response.headers.get("location", "").partition("?")[0]
         detail = f"HTTP {response.status_code}: redirected to {target}. Check the base URL."
         return Failure(Cause.PROVIDER_ERROR, detail)
-    body = bytearray()
-    with contextlib.suppress(*NETWORK_ERRORS):
-        async with asyncio.timeout(_ERROR_BODY_SECONDS):
-            await _read_into(body, response, _MAX_ERROR_BYTES)
-    return failure_from_body(bytes(body) or response.reason_phrase.encode(), response.status_code)
+    return failure_from_body(body or response.reason_phrase.encode(), response.status_code)
 
 
 def network_failure(error: Exception, connection: ProviderConnection, endpoint: Endpoint) -> Failure:
@@ -104,7 +109,9 @@ async def _get(endpoint: Endpoint, url: str) -> bytes:
         async with asyncio.timeout(JSON_SECONDS), connection:
             response = await send(connection, endpoint, url)
             if not response.is_success:
-                raise UpstreamError(await read_refusal(response), response.status_code)
+                raise UpstreamError(
+                    status_failure(response, await read_error_body(response)), response.status_code
+                )
             await _read_into(body, response, MAX_JSON_BYTES)
             connection.may_reuse = len(body) <= MAX_JSON_BYTES
     except TimeoutError:

@@ -131,6 +131,8 @@ class Outcome:
 
     may_be_billed: bool = False
     """False while no request has been written, and again after a refusal that costs nothing."""
+    failed_before_output: bool = False
+    """A 500 in the provider's own words: it gave up, unlike a proxy that only lost sight of the call."""
     generation_id: str = ""
     resolved_model: str = ""
     deltas: int = 0

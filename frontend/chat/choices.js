@@ -3,7 +3,7 @@
 import { find } from "./dom.js";
 import { ignoreProblem, post } from "./http.js";
 import { currentModel, offerModels, showModels, startModelPicker } from "./models.js";
-import { showOutlook } from "./outlook.js";
+import { draftBytes, showOutlook, whenDraftResizes } from "./outlook.js";
 import { ask } from "./popups.js";
 import { lengthProblem, say, start } from "./start.js";
 import { keep, recall } from "./storage.js";
@@ -30,6 +30,7 @@ let poll = 0;
 export function startChoices(whereNextMessageGoes) {
   position = whereNextMessageGoes;
   offerModels(start.models);
+  whenDraftResizes(refreshOutlook);
   startModelPicker((model) => {
     keep("model", model);
     change({ model });
@@ -68,7 +69,9 @@ export async function refreshOutlook() {
   const request = ++latestRequest;
   clearTimeout(poll);
   /** @type {Outlook | undefined} */
-  const outlook = await post("/outlook/", { ...position(), ...choices }).catch(ignoreProblem);
+  const outlook = await post("/outlook/", { ...position(), ...choices, draft_bytes: draftBytes }).catch(
+    ignoreProblem,
+  );
   if (!outlook || request !== latestRequest) return;
   offerModels(outlook.models);
   show();

@@ -124,17 +124,17 @@ function onEnd(frame) {
 }
 
 /** @param {Frame} frame */
-async function onCost({ chat: chatId, id, total, cost, allowance, status }) {
+async function onCost({ chat: chatId, id, total, cost, status }) {
   updateRow(chatId, { total });
   refreshOutlook();
   if (chatId === chat.id) showHeading({ total });
   const view = thread.viewOf(id);
   if (!view) return;
   if (view.isStreaming) return refetch();
-  view.update({ cost, ceiling_notice: "" });
+  view.update({ cost });
   refreshCostCard(id);
-  // Frames carry neither the provider's words nor what a budget counts.
-  if (status === "failed" || (allowance && ["estimated", "unknown"].includes(cost.basis))) {
+  // Frames do not carry the provider's words.
+  if (status === "failed") {
     const stored = await get(`/c/${chatId}/turns/${id}/`).catch(ignoreProblem);
     if (stored) view.replace(stored);
   }

@@ -1,7 +1,7 @@
 import { find, part, setText } from "./dom.js";
 import { LiveText } from "./live-text.js";
 import { showQuestion } from "./question.js";
-import { numbers, say, start } from "./start.js";
+import { numbers, say } from "./start.js";
 
 /** @import { Cost, Frame, Turn } from "./types.js" */
 
@@ -130,12 +130,12 @@ export class TurnView {
   }
 
   #showRemarks() {
-    const { trimmed, lowered_cap, ceiling_notice } = this.turn;
+    const { trimmed, lowered_cap, cost } = this.turn;
     const remarks = [
       this.#waiting,
       trimmed && say("trimmed", { count: trimmed }),
       lowered_cap && say("loweredCap", { count: lowered_cap }),
-      ceiling_notice,
+      cost?.note,
     ];
     setText(this.find(".remarks"), remarks.filter(Boolean).join(" "));
   }
@@ -151,13 +151,12 @@ export class TurnView {
   }
 
   /** @param {Cost} cost */
-  #showCost({ label, basis = "", input_tokens, output_tokens, tokens_are_estimated }) {
+  #showCost({ label, input_tokens, output_tokens, tokens_are_estimated }) {
     const [input, output] = [input_tokens, output_tokens].map((count) =>
       (tokens_are_estimated ? "≈\u00a0" : "") + numbers.format(count ?? 0)
     );
     const hasCounts = input_tokens || output_tokens;
     setText(this.find("[data-cost]"), label);
-    setText(this.find(".basis"), hasCounts && basis in start.phrases ? `· ${say(basis)}` : "");
     setText(this.find(".tokens"), hasCounts ? `· ${say("tokens", { input, output })}` : "");
     this.find(".cost").classList.add("has-figure");
   }

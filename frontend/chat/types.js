@@ -9,7 +9,7 @@
  *
  * @typedef {object} Cost
  * @property {string} label
- * @property {string} [basis]
+ * @property {string} [note]
  * @property {number | null} [input_tokens]
  * @property {number | null} [output_tokens]
  * @property {boolean} [tokens_are_estimated]
@@ -30,7 +30,6 @@
  * @property {number} [trimmed]
  * @property {number | null} [lowered_cap]
  * @property {Cost | null} [cost]
- * @property {string} [ceiling_notice]
  *
  * @typedef {{id: string, title: string, pinned: boolean}} Heading
  * @typedef {Heading & {total: string, leaf: string | null, choices: Choices, turns: Turn[]}} Chat
@@ -45,12 +44,10 @@
  * @property {number} output_cap
  * @property {{state: string, progress: number, detail: string} | null} preparation
  *
- * @typedef {object} Outlook Amounts are dollars, as decimal text.
+ * @typedef {object} Outlook
  * @property {Model[]} models
  * @property {boolean} is_paused
- * @property {{is_firm: boolean, empty: string, per_million_bytes: string} | null} [hold]
- * @property {boolean} [is_unpriced]
- * @property {string | null} [left]
+ * @property {string} [forecast]
  * @property {Allowance | null} [allowance]
  *
  * @typedef {object} Start

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from chatsite.money import dollars, exact
+from chatsite.money import dollars, exact, parse_amount
 from tests.browser.chat_page import ENDLESS, ChatPage, counted_to
 from tests.gateway.harness import TEST_MODEL, require_test_model, run_gateway
 from tests.support.site import provider_settings
@@ -36,7 +36,7 @@ def test_a_reply_shows_its_cost_everywhere_and_is_the_same_after_a_reload(chat, 
     for _ in range(2):
         for figure in (chat.cost, chat.page.locator("#total"), chat.rows.locator(".spent")):
             expect(figure).to_have_text(dollars(charge["cost"]))
-        expect(chat.reply).to_contain_text(f"reported · {charge['input_tokens']} in")
+        expect(chat.reply).to_contain_text(f"· {charge['input_tokens']} in")
         expect(chat.send_button).to_have_count(1)
         expect(chat.stop_button).to_have_count(0)
         chat.page.reload()
@@ -56,7 +56,7 @@ def test_stop_ends_the_call_and_keeps_the_text_with_an_estimate(chat, gateway, h
     assert [call["outcome"] for call in gateway.wait_until_idle()] == ["cancelled"]
     expect(chat.answer).to_contain_text("1 2 3")
     expect(chat.reply).to_contain_text("Stopped.")
-    expect(chat.reply).to_contain_text(re.compile(r"estimated · ≈\s\d+ in · ≈\s\d+ out"))
+    expect(chat.reply).to_contain_text(re.compile(r"· ≈\s\d+ in · ≈\s\d+ out"))
     chat.cost.click()
     expect(chat.page.get_by_role("dialog")).to_contain_text("Ceiling")
 
@@ -170,17 +170,23 @@ def test_copy_gives_the_markdown(chat):
     assert chat.page.evaluate("navigator.clipboard.readText()") == "some **bold** text"
 
 
-def test_the_most_that_a_message_can_cost_is_its_hold(chat, site):
-    shown = []
+def test_the_forecast_follows_the_draft_and_near_a_budget_covers_the_hold(page, new_site, gateway):
+    site = new_site(**provider_settings(gateway), CHATSITE_DAILY_BUDGET="1000")
+    chat, forecast = ChatPage(page, site.url), page.locator("#forecast")
+    expect(forecast).to_have_text(re.compile(r"about \$0\.001\d?$"))
+    chat.ask("/count 3")
+    site.sql(f"UPDATE ledger_spend SET counted = {parse_amount('900')}")
     for text in ("/count 3 " + "长" * 4000, "/count 3 " + "x" * 9000):
-        with chat.page.expect_response("**/outlook/"):
-            chat.page.reload()
-        chat.box.fill(text)
-        expect(chat.page.locator("#at-most")).to_contain_text("$")
-        shown.append(float(chat.page.locator("#at-most").text_content().partition("$")[2]))
+        with page.expect_response("**/outlook/"):
+            page.reload()
+        with page.expect_response(
+            lambda response: "draft_bytes=200" not in (response.request.post_data or "draft_bytes=200")
+        ) as asked:
+            chat.box.fill(text)
+        expect(forecast).to_have_text(asked.value.json()["forecast"])
+        most = parse_amount(forecast.text_content().partition("at most")[2])
         chat.ask(text)
-    for figure, charge in zip(shown, site.charges(chat.id), strict=True):
-        assert 0 <= figure - float(exact(charge["hold"])) < 0.0001
+        assert 1 <= most / site.charges(chat.id)[-1]["hold"] < 1.25
 
 
 def test_a_budget_lowers_the_cap_counts_a_ceiling_and_then_refuses(page, new_site, gateway):
@@ -190,10 +196,9 @@ def test_a_budget_lowers_the_cap_counts_a_ceiling_and_then_refuses(page, new_sit
     chat.start(ENDLESS)
     expect(chat.reply).to_contain_text("tokens to stay within the budget")
     chat.stop_button.click()
-    expect(chat.reply).to_contain_text("The budget counts this reply's ceiling, $0.005")
     expect(page.locator("#allowance")).to_have_class("is-low")
     chat.send("One more")
-    expect(chat.alert).to_contain_text("It resets on")
+    expect(chat.alert).to_contain_text(re.compile("is only reserved.*It resets on"))
     expect(chat.box).to_have_value("One more")
     expect(chat.replies).to_have_count(1)
 
@@ -213,13 +218,15 @@ def test_an_estimate_turns_into_the_settled_figure_without_a_reload(page, new_si
         chat = ChatPage(page, site.url)
         chat.start(ENDLESS)
         chat.stop_button.click()
-        expect(chat.reply).to_contain_text("settled")
+        expect(chat.cost).to_have_text(re.compile(r"^\$"))
         settled = dollars(site.closed_charge(chat.id)["cost"])
         for figure in (chat.cost, page.locator("#total"), chat.rows.locator(".spent")):
             expect(figure).to_have_text(settled)
 
 
-def test_turns_left_out_of_the_context_are_mentioned(chat, gateway):
+def test_turns_left_out_of_the_context_are_mentioned(page, new_site, gateway):
+    # A site of its own, since it remembers the window.
+    chat = ChatPage(page, new_site(**provider_settings(gateway)).url)
     chat.ask("/count 3 " + "word " * 600)
     gateway.configure(context_length=500)
     chat.ask("/count 3")
@@ -254,7 +261,7 @@ def test_a_real_model_answers_and_is_stopped_by_the_button_and_by_closing_the_ta
     chat = ChatPage(page, site.url)
     expect(page.locator("#model-name")).to_contain_text("135M", timeout=180_000)
     chat.send("What is the capital of France? Answer in one word.")
-    expect(chat.reply).to_contain_text(re.compile(r"\$0\.\d+ pretend · reported"), timeout=180_000)
+    expect(chat.reply).to_contain_text(re.compile(r"^[^≈]*\$0\.\d+ pretend · \d+ in"), timeout=180_000)
     expect(chat.answer).not_to_be_empty()
     for status in ("stopped", "abandoned"):
         chat.new_chat()

@@ -13,9 +13,10 @@ from chatsite.chat.models import Chat, Turn
 from chatsite.chat.views.history import CHATS_PER_PAGE
 from chatsite.chat.views.turns import TURNS_PER_PAGE
 from chatsite.config import Access
-from chatsite.ledger.models import Budget, Charge
+from chatsite.ledger.models import Charge
 from chatsite.money import parse_amount
 from tests.chat.stored_chats import store_chats
+from tests.ledger.books import Books, usage
 
 pytestmark = pytest.mark.django_db
 
@@ -217,13 +218,46 @@ def test_a_cost_names_the_model_that_answered_if_another_was_asked_for(client, r
     assert (f"Served as</dt><dd>{resolved}<" in text) == is_named
 
 
-def test_a_ceiling_is_said_to_count_only_where_a_budget_applies(client):
-    ceiling = parse_amount("0.01")
-    chat = store(status="stopped", basis="estimated", ceiling=ceiling, counted=ceiling)
-    assert "<dd>$0.01</dd>" in explanation(client, chat)
-    assert "budget counts" not in explanation(client, chat)
-    Budget.objects.create(scope="visitor", amount=parse_amount("1"))
-    assert "budget counts this reply&#x27;s ceiling, $0.01." in explanation(client, chat)
+def test_the_card_has_the_ceiling_and_says_why_an_estimate_is_for_a_whole_reply(client):
+    figures = {
+        "status": "stopped",
+        "basis": "estimated",
+        "ceiling": parse_amount("0.01"),
+        "has_final_usage": False,
+    }
+    assert "<dd>$0.01</dd>" in (card := explanation(client, store(**figures)))
+    assert "whole reply" not in card
+    assert "whole reply" in explanation(client, store(**figures, bills_after_stop=True))
+
+
+def test_forecast_gives_the_likely_cost_and_near_a_budget_the_hold_with_its_hidden_prompt(client):
+    books = Books()
+    books.model.calibration = {"hidden": 3000, "most_hidden": 4000}
+    books.model.save()
+    books.reply()
+
+    def forecast():
+        return client.post("/outlook/", {"max_tokens": 1000, "draft_bytes": 192}).json()["forecast"]
+
+    assert forecast() == "Next reply: about $0.0034"
+    books.budget("0.05")
+    assert forecast() == "Next reply: about $0.0034"
+    books.reply(usage(cost="0.04"))
+    assert forecast() == "Next reply: about $0.0034, at most $0.0062"
+
+
+def test_a_turn_with_no_charge_is_shown_and_exported(client):
+    chat = store()
+    Turn.objects.update(charge=None)
+    (turn,) = client.get(f"/c/{chat.pk}/turns/").json()["turns"]
+    assert (turn["answer"], turn["model"], turn["status"], turn["cost"]) == (
+        "Answer",
+        "stored",
+        "complete",
+        None,
+    )
+    assert all("Answer" in client.get(f"/c/{chat.pk}/export.{kind}").text for kind in ("md", "json"))
+    assert client.get(f"/c/{chat.pk}/turns/{chat.leaf}/cost/").status_code == 404
 
 
 def test_the_providers_words_are_shown_only_on_a_local_site(client, configure):

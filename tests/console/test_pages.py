@@ -12,14 +12,15 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from chatsite.catalog.models import Model, Provider
-from chatsite.chat import notices
+from chatsite.chat.budget_notices import over_budget
 from chatsite.chat.deletion import delete_chats
 from chatsite.chat.models import Chat, Turn
 from chatsite.console.demo import history
 from chatsite.console.models import Reading
-from chatsite.ledger.budgets import Spender, standings
+from chatsite.ledger.budgets import Obstacle, Spender, standings
 from chatsite.ledger.models import Audit, Budget, Charge, Controls, Spend
 from chatsite.ledger.totals import session_totals
+from chatsite.metering.holds import OverBudget
 from tests.console.ledger import (
     LISTS,
     figure,
@@ -115,7 +116,9 @@ def test_the_time_zone_is_named_as_people_know_it(operator, settings, zone, labe
         text = words(operator.get(page))
         assert label in text and zone not in text, page
     (standing,) = standings([budget], Spender(1, "", None, False), timezone.localdate())
-    assert notices.over_budget(standing).endswith(f", {label} time.")
+    assert over_budget(OverBudget(standing, Obstacle.SPENT, would_fit_shorter=False)).endswith(
+        f", {label} time."
+    )
 
 
 def test_the_number_of_queries_does_not_grow_with_the_ledger(seeded, operator):
@@ -290,7 +293,9 @@ def test_blocking_a_visitor_stops_their_reply_and_is_not_for_reviewers(operator,
 def test_a_visitors_page_shows_what_their_budget_has_left(operator):
     charge = new_charge()
     Budget.objects.create(scope="visitor", visitor=charge.visitor, amount=usd("2"))
-    Spend.objects.create(payer=f"visitor:{charge.visitor_id}", day=timezone.localdate(), counted=usd("0.5"))
+    Spend.objects.create(
+        payer=f"visitor:{charge.visitor_id}", day=timezone.localdate(), counted=usd("0.9"), likely=usd("0.5")
+    )
     assert "$1.50 left" in words(operator.get(pages_of(charge)[2]))
     assert "$2.00 per day" in words(operator.get(LISTS[2]))
 

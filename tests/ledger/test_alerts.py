@@ -66,6 +66,17 @@ def test_refusal_counts_as_running_out_until_the_budget_is_raised(books, mailout
     assert not budget_warnings()
 
 
+def test_refusal_by_a_budget_that_is_far_from_spent_swallows_no_later_alert(books, mailoutbox):
+    books.budget("0.1")
+    with pytest.raises(OverBudget):
+        Books("xai", price=("3", "15")).open(prompt=1100)
+    run_jobs()
+    spend(books, "0.08")
+    spend(books, "0.02")
+    assert len(mailoutbox) == 3
+    assert "(100%) is used" in mailoutbox[-1].body
+
+
 def test_holds_of_running_replies_raise_no_alarm(books, mailoutbox):
     books.budget("0.003")
     run_jobs(books.open())

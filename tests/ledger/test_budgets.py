@@ -9,6 +9,7 @@ from django.utils import timezone
 from chatsite.catalog.models import Origin
 from chatsite.config import Access
 from chatsite.ledger.budgets import forget_some_spend, period_of
+from chatsite.ledger.days import follow_time_zone
 from chatsite.ledger.models import Budget, Charge, Controls, Spend
 from chatsite.ledger.policy import current_policy
 from chatsite.metering.holds import OverBudget
@@ -56,8 +57,10 @@ def test_model_with_no_price_is_held_at_the_operators_conservative_price(unprice
     unpriced.budget("0.01")
     refusal(unpriced)
     Controls(pk=1, fallback_input=usd("1"), fallback_output=usd("9")).save()
-    assert unpriced.reply().counted == usd("0.01")
+    running = unpriced.open()
+    assert running.counted == usd("0.01")
     refusal(unpriced)
+    assert unpriced.close(running).counted == usd("0.0019")
 
 
 def test_hidden_prompt_beyond_the_profiles_allowance_is_held_too(books):
@@ -123,6 +126,34 @@ def test_day_ends_at_midnight_in_the_sites_zone(books, settings, set_clock):
     set_clock(2027, 3, 9, 18, 40)
     books.close(late, usage(cost="1"))
     assert books.open().output_cap == 1000
+
+
+@pytest.mark.parametrize("old", ["UTC", "Pacific/Kiritimati", "Pacific/Pago_Pago"])
+@pytest.mark.parametrize("new", ["UTC", "Pacific/Kiritimati", "Pacific/Pago_Pago"])
+def test_change_of_time_zone_keeps_todays_spending(books, settings, set_clock, old, new):
+    books.budget("1")
+    settings.TIME_ZONE = old
+    set_clock(2027, 3, 9, 11, 30)
+    follow_time_zone()
+    running = books.open()
+    spend(books, "1")
+    set_clock(2027, 3, 9, 12)
+    settings.TIME_ZONE = new
+    follow_time_zone()
+    books.close(running, usage(cost="0.5"))
+    standing = refusal(books)
+    assert (standing.used, standing.held.worst, books.counted()) == (usd("1.5"), 0, usd("1.5"))
+
+
+def test_spending_from_before_the_new_zones_midnight_stays_in_todays_budget(books, settings, set_clock):
+    books.budget("1")
+    set_clock(2027, 3, 9, 9)
+    follow_time_zone()
+    spend(books, "1")
+    set_clock(2027, 3, 9, 19)
+    settings.TIME_ZONE = "Asia/Shanghai"
+    follow_time_zone()
+    assert refusal(books).resets_on == date(2027, 3, 11)
 
 
 def test_month_adds_its_days_and_the_refusal_names_the_budget_that_resets_last(books, set_clock):

@@ -21,6 +21,7 @@ from tests.ledger.books import Books, usage
 
 HOLD = usd("0.003")
 CONSERVATIVE_HOLD = usd("0.09")
+CONSERVATIVE_COST = usd("0.0165")
 UNIT = {"unit": "genmux unit"}
 
 
@@ -121,7 +122,7 @@ def test_providers_words_are_not_stored_once_the_chat_is_deleted(books):
 
 def test_unknown_charges_are_priced_once_and_a_later_price_rewrites_nothing(unpriced):
     whole, stopped, running = unpriced.reply(), unpriced.stopped(), unpriced.open()
-    assert (price_all(), unpriced.counted()) == (0, 3 * CONSERVATIVE_HOLD)
+    assert (price_all(), unpriced.counted()) == (0, CONSERVATIVE_COST + 2 * CONSERVATIVE_HOLD)
     unpriced.set_price("1", "2")
     assert price_all() == 2
     assert figures(whole) == ("computed", usd("0.0005"), None, usd("0.0005"))
@@ -137,7 +138,7 @@ def test_figure_in_the_providers_unit_becomes_dollars_through_the_first_rate(db)
     books = Books("genmux", price=None)
     charge = books.close(books.open(), usage(cost="0.071", cost_is_estimate=True, **UNIT), generation_id="g")
     settle(charge.pk, usage(cost="0.08", **UNIT))
-    assert figures(charge) == ("settled", None, None, CONSERVATIVE_HOLD)
+    assert figures(charge) == ("settled", None, None, CONSERVATIVE_COST)
     assert str(Total.of(charge)) == "0.08 genmux unit"
     for rate in ("0.001", "0.5"):
         books.set_unit_rate(rate)
@@ -151,7 +152,7 @@ def test_a_token_price_does_not_stand_in_for_the_unit_rate(db, is_estimate, basi
     books = Books("genmux")
     charge = books.reply(usage(cost="0.071", cost_is_estimate=is_estimate, **UNIT))
     assert price_all() == 0
-    assert figures(charge) == (basis, None, None, charge.hold)
+    assert figures(charge) == (basis, None, None, usd("0.0005"))
     books.set_unit_rate("0.001")
     price_all()
     assert figures(charge)[:2] == (basis, usd("0.000071"))
@@ -198,14 +199,18 @@ def test_running_sums_equal_the_charges_whatever_happens(db, seed):
     start()
     for step in chance.choices(list(steps), list(steps.values()), k=120):
         step()
-    counted, held = Counter(), Counter()
+    counted, held, likely, likely_held = (Counter() for _ in range(4))
     for charge in Charge.objects.all():
-        assert 0 <= (charge.cost or 0) <= charge.counted
+        assert 0 <= (charge.cost or 0) <= charge.likely <= charge.counted
         for payer in set(Spender.of(charge).payers().values()):
             counted[payer] += charge.counted
+            likely[payer] += charge.likely
+            likely_held[payer] += charge.likely * (charge.status == Status.STREAMING)
             held[payer] += charge.hold * (charge.status == Status.STREAMING)
     assert Counter(dict(Spend.objects.values_list("payer", "counted"))) == counted
     assert Counter(dict(Spend.objects.values_list("payer", "held"))) == held
+    assert Counter(dict(Spend.objects.values_list("payer", "likely"))) == likely
+    assert Counter(dict(Spend.objects.values_list("payer", "likely_held"))) == likely_held
 
 
 @pytest.mark.parametrize(("waiting", "index"), [(UNPRICED, "unpriced"), (UNCONVERTED, "unconverted")])

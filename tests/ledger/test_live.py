@@ -32,16 +32,15 @@ def bill(call):
 
 
 def test_stopped_reply_gets_a_good_estimate_with_no_configuration(new_site, gateway):
-    gateway.configure(hide_prices=True, cancel_lag=0)
+    gateway.configure(hide_prices=True, cancel_lag=0.2)
     site = new_site(**provider_settings(gateway, priced=False))
     with site.connect() as tab:
         for length in (120, 260, 170):
             tab.ask("Tell me more. " * (length % 7) + f"/tokens {length}")
         wait_until(lambda: site.sql("SELECT * FROM catalog_model WHERE calibration <> '{}'"))
         wait_until(lambda: site.sql("SELECT * FROM catalog_price WHERE source = 'fitted'"))
-        chat = tab.send("/tokens 900 /pause 60@150")
-        gateway.wait_for_call(lambda call: call["running"] and call["delivered_tokens"] == 150)
-        while len(tab.frames) < 2 or tab.frames[-1]["type"] != "delta" or len(tab.text()) < 550:
+        chat = tab.send("/tokens 900 /pace 200")
+        while len(tab.frames) < 2 or tab.frames[-1]["type"] != "delta" or len(tab.text()) < 1100:
             tab.until("delta")
         tab.write(type="stop", chat=chat)
         assert tab.until("end")["cost"]["basis"] == "estimated"
@@ -166,6 +165,9 @@ def test_200_simultaneous_sends_overspend_by_nothing(new_site, gateway, request,
     assert "the site's daily budget" in refusals[0]["message"]
     assert len(calls) == len(sites[0].charges()) == 200 - len(refusals)
     assert usd("0.015") < sum(map(bill, calls)) <= usd("0.02")
+    with sites[0].connect() as tab:
+        while "resets" not in tab.ask("/tokens 5000").get("message", ""):
+            pass
     wait_until(lambda: sites[0].sql("SELECT * FROM ledger_budgetalert WHERE percent = 100"))
 
 

@@ -39,10 +39,10 @@ async def hub_on(provider, profile="xark"):
     return Hub()
 
 
-def send(hub, chat=None, tab=None, **fields):
+def send(hub, chat=None, tab=None, text="Hi", **fields):
     if not tab:
         hub.tabs.add(tab := Tab(Caller("guest"), "en"))
-    order = NewTurn(chat or uuid.uuid4(), uuid.uuid4(), "Hi", **fields)
+    order = NewTurn(chat or uuid.uuid4(), uuid.uuid4(), text, **fields)
     hub.sending.send(tab, order)
     return tab, order.chat
 

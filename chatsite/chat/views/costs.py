@@ -11,10 +11,9 @@ from django.views.decorators.http import require_safe
 
 from chatsite.accounts.identity import Caller, for_visitors
 from chatsite.catalog.rates import PriceSource
-from chatsite.chat.cost_labels import allowance_of, cost_of
+from chatsite.chat.cost_labels import cost_of, note_on
 from chatsite.chat.views.common import own_turn
 from chatsite.ledger.appraisal import usage_of
-from chatsite.ledger.budgets import Spender
 from chatsite.ledger.models import Basis, Charge, Lookup, Status
 from chatsite.ledger.policy import SpendingPolicy, current_policy
 from chatsite.ledger.totals import Total
@@ -66,37 +65,34 @@ def model_label(charge: Charge, policy: SpendingPolicy) -> str:
     return next((model.label for model in policy.models if model.id == charge.model_id), charge.model_name)
 
 
-def ceiling_notice(charge: Charge, policy: SpendingPolicy) -> str:
-    """Empty unless a budget applies and counts more for this reply than the cost that it shows."""
-    counts_more = charge.status != Status.STREAMING and charge.counted > (charge.cost or 0)
-    if not counts_more or not allowance_of(Spender.of(charge), policy.budgets):
-        return ""
-    ceiling = labelled(charge.counted, pretend=charge.pretend)
-    return _("The budget counts this reply's ceiling, %(ceiling)s.") % {"ceiling": ceiling}
-
-
 def _account_of(charge: Charge) -> dict[str, object]:
     usage, policy = usage_of(charge), current_policy()
     rates = charge.rates and charge.rates.applied_to(usage, charge.created_at)
     search_fees = (rates.search or 0) * rates.searches_in(usage) if rates else 0
-    was_free = charge.cost == 0 and charge.input_tokens == 0 and charge.basis == Basis.COMPUTED
+    was_free = not charge.was_billable
     return {
         "label": str(Total.of(charge)),
-        "basis": _("The request was refused or never sent, so it cost nothing.")
-        if was_free
-        else _BASES[charge.basis],
+        "basis": _basis(charge),
         "exact": exact(charge.cost) if charge.cost and charge.basis != Basis.ESTIMATED else "",
         "lines": [] if was_free else _lines(charge, rates.amounts if rates else {}),
         "request_fee": dollars(rates.request) if rates and rates.request else "",
         "search_fees": dollars(search_fees) if search_fees and not was_free else "",
         "price_source": _PRICE_SOURCES.get(rates.source) if rates and not was_free else "",
         "ceiling": charge.ceiling and labelled(charge.ceiling, pretend=charge.pretend),
-        "ceiling_notice": ceiling_notice(charge, policy),
+        "note": note_on(charge),
         "model": model_label(charge, policy),
         "is_being_looked_up": charge.lookup == Lookup.PENDING,
         "first_token_seconds": None if charge.first_token_ms is None else charge.first_token_ms / 1000,
         "tokens_per_second": _tokens_per_second(charge),
     }
+
+
+def _basis(charge: Charge) -> object:
+    if not charge.was_billable:
+        return _("The request was refused or never sent, so it cost nothing.")
+    if charge.output_bound == 0 and charge.basis == Basis.ESTIMATED:
+        return _("The provider failed before it wrote anything, so this probably cost nothing.")
+    return _BASES[charge.basis]
 
 
 def _lines(charge: Charge, prices: dict[str, int]) -> list[CostLine]:

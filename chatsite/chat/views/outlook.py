@@ -1,6 +1,6 @@
-"""The models on offer, and the most that the next message can cost."""
+"""The models on offer, and what the next message should cost."""
 
-from dataclasses import replace
+from decimal import ROUND_UP
 
 from django import forms
 from django.http import HttpRequest, JsonResponse
@@ -10,14 +10,17 @@ from django.views.decorators.http import require_POST
 
 from chatsite.accounts.identity import Caller, for_visitors
 from chatsite.catalog.available import AvailableModel
-from chatsite.catalog.rates import MILLION
 from chatsite.chat import context, limits
 from chatsite.chat.cost_labels import allowance_of
 from chatsite.chat.views.common import Json, chats_of, read, spender_of
-from chatsite.ledger.budgets import standings
+from chatsite.ledger import tokens
+from chatsite.ledger.budgets import Spender, standings
 from chatsite.ledger.policy import SpendingPolicy, current_policy
-from chatsite.metering.holds import Quote
-from chatsite.money import dollars, exact
+from chatsite.metering import lengths
+from chatsite.metering.holds import PromptSize, Quote
+from chatsite.money import dollars, rounded
+
+_PROSE = "Most drafts are ordinary sentences, much like this one. "
 
 
 class OutlookForm(forms.Form):
@@ -26,6 +29,8 @@ class OutlookForm(forms.Form):
     model = forms.IntegerField(required=False)
     system = forms.CharField(required=False, strip=False, max_length=limits.SYSTEM_PROMPT_CHARACTERS)
     max_tokens = forms.IntegerField(required=False, min_value=0)
+    # Its size is all that the draft tells the server.
+    draft_bytes = forms.IntegerField(required=False, min_value=0, max_value=2**31)
 
 
 @require_POST  # It changes nothing, but a system prompt does not belong in a URL.
@@ -37,13 +42,8 @@ def next_message(request: HttpRequest, caller: Caller) -> JsonResponse:
     outlook: Json = {"models": describe_models(policy), "is_paused": policy.is_paused}
     if model := policy.model(plan["model"] or None):
         spender = spender_of(caller, plan["chat"], pretend=model.pretend)
-        tightest = next(iter(standings(policy.budgets, spender, timezone.localdate())), None)
-        outlook |= {
-            "hold": _hold(policy, model, plan),
-            "is_unpriced": not model.rates,
-            "left": tightest and exact(tightest.left),
-            "allowance": allowance_of(spender, policy.budgets),
-        }
+        outlook["forecast"] = _forecast(policy, model, spender, plan)
+        outlook["allowance"] = allowance_of(spender, policy.budgets)
     return JsonResponse(outlook)
 
 
@@ -72,15 +72,29 @@ def _prices(model: AvailableModel) -> str:
     return _("%(amount)s pretend") % {"amount": f"{prices} ·"} if model.pretend else prices
 
 
-def _hold(policy: SpendingPolicy, model: AvailableModel, plan: Json) -> Json | None:
-    """In dollars: for an empty message, and for each million bytes of it, so that no draft is sent here."""
+def _forecast(policy: SpendingPolicy, model: AvailableModel, spender: Spender, plan: Json) -> str:
+    """The likely cost, and the most only when a budget is near."""
     if not model.rates:
-        return None
+        return _("Next reply: no price is known for this model yet")
     history = context.branch(context.exchanges_of(plan["chat"]), plan["after"]) if plan["chat"] else []
     try:
         built = context.build(model, plan["system"], history, "", "", plan["max_tokens"])
     except context.DoesNotFit:
-        return None
-    longer = replace(built.size, most_tokens=built.size.most_tokens + MILLION)
-    empty, full = (Quote(policy, model, size).hold(built.output_cap) for size in (built.size, longer))
-    return {"is_firm": model.rates.is_firm, "empty": exact(empty), "per_million_bytes": exact(full - empty)}
+        return ""
+    quote = Quote(policy, model, _with_draft(built.size, plan["draft_bytes"] or 0))
+    found = standings(policy.budgets, spender, timezone.localdate())
+    cap = quote.affordable_cap(built.output_cap, found) or built.output_cap
+    if not (most := quote.hold(cap).worst):
+        return _("Next reply: free")
+    length = lengths.whole_reply(lengths.finished_replies(model.id), 0, cap + quote.reasoning_bound)
+    figures = {"likely": f"${rounded(quote.cost(length), 2)}", "most": f"${rounded(most, 2, ROUND_UP)}"}
+    if model.pretend:
+        figures = {name: _("%(amount)s pretend") % {"amount": each} for name, each in figures.items()}
+    if cap < built.output_cap or any(each.is_low or most > each.left for each in found):
+        return _("Next reply: about %(likely)s, at most %(most)s") % figures
+    return _("Next reply: about %(likely)s") % figures
+
+
+def _with_draft(size: PromptSize, draft_bytes: int) -> PromptSize:
+    draft = tuple(count * draft_bytes // len(_PROSE) for count in tokens.measure(_PROSE))
+    return PromptSize(tokens.add([size.text, draft]), size.messages, size.most_tokens + draft_bytes)

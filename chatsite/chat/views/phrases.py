@@ -1,7 +1,6 @@
 """The words that the page's script puts together itself. It fills in each %(name)s."""
 
 from django.utils.translation import gettext as _
-from django.utils.translation import pgettext
 
 
 def phrases() -> dict[str, str]:
@@ -18,10 +17,6 @@ def _reply_phrases() -> dict[str, str]:
         "thought": _("Thought for %(seconds)s s"),
         "reasoning": _("Reasoning"),
         "tokens": _("%(input)s in · %(output)s out"),
-        "reported": pgettext("basis", "reported"),
-        "settled": pgettext("basis", "settled"),
-        "computed": pgettext("basis", "computed"),
-        "estimated": pgettext("basis", "estimated"),
         "pretend": _("%(amount)s pretend"),
         "trimmed": _("Earlier turns left out to fit the model's window: %(count)s."),
         "loweredCap": _("Limited to %(count)s tokens to stay within the budget."),
@@ -34,8 +29,6 @@ def _reply_phrases() -> dict[str, str]:
 
 def _composer_phrases() -> dict[str, str]:
     return {
-        "atMost": _("Next reply: at most %(amount)s"),
-        "noBound": _("Next reply: no price is known for this model yet"),
         "busy": _("A reply is still running in this chat. Stop it or wait for it to end."),
         "paused": _("The operator has paused all spending. Try again later."),
         "tooLong": _("This text is too long: it has %(length)s characters and the limit is %(limit)s."),

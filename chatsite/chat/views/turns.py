@@ -12,7 +12,7 @@ from chatsite.chat import notices
 from chatsite.chat.cost_labels import cost_of
 from chatsite.chat.models import Chat, Turn
 from chatsite.chat.views.common import Json, own_chat, own_turn, read, turns_of
-from chatsite.chat.views.costs import ceiling_notice, model_label
+from chatsite.chat.views.costs import model_label
 from chatsite.chat.views.tree import Tree
 from chatsite.config import Access
 from chatsite.ledger.models import Status
@@ -80,5 +80,4 @@ def _describe_turn(turn: Turn, policy: SpendingPolicy) -> Json:
         "trimmed": turn.trimmed,
         "lowered_cap": turn.lowered_cap,
         "cost": cost_of(charge) if charge and turn.status != Status.STREAMING else None,
-        "ceiling_notice": ceiling_notice(charge, policy) if charge else "",
     }

@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from chatsite.accounts.identity import Caller, for_visitors
-from chatsite.chat import notices
+from chatsite.chat import budget_notices
 from chatsite.chat.views.common import Json, spender_of
 from chatsite.chat.views.costs import labelled
 from chatsite.chat.views.pages import storage_context
@@ -93,7 +93,7 @@ def _budgets(caller: Caller, today: date) -> list[Json]:
     policy = current_policy()
     return [
         {
-            "name": notices.budget_name(standing.budget),
+            "name": budget_notices.budget_name(standing.budget),
             "left": labelled(standing.left, pretend=pretend),
             "amount": labelled(standing.budget.amount, pretend=pretend),
             "percent_left": standing.left * 100 // (standing.budget.amount or 1),

@@ -37,7 +37,8 @@ _CAUSES = {
 }
 _PURPOSES = {
     "ledger.discrepancy": "Calls on which a provider's bill and the ledger differed at the last check.",
-    "ledger.budget": "Limits on spending. A stopped reply counts at its ceiling until it is settled.",
+    "ledger.budget": "Caps protect you from the worst case. Allowances share money out by its likely cost.",
+    "ledger.correction": "Repriced charges and released reservations, with who did it.",
     "catalog.provider": "The endpoints that replies come from.",
     "catalog.model": "What visitors can choose from, and the price of each.",
     "auth.user": "People with an account. Guests are under Visitors.",

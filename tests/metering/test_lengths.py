@@ -1,0 +1,51 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from chatsite.ledger.models import Charge
+from chatsite.metering.lengths import FinishedReply, Writing, until_cancelled, whole_reply
+
+
+def finished(*lengths, hidden=0):
+    """Written at 100 tokens a second, after a wait of two."""
+    return [FinishedReply(each + hidden, each, hidden, 2000, 2000 + 10 * each) for each in lengths]
+
+
+def stopped(replies, delivered, writing, first_token_ms=2000, duration_ms=3000):
+    charge = Charge(delivered_tokens=delivered, first_token_ms=first_token_ms, duration_ms=duration_ms)
+    return until_cancelled(replies, charge, delivered, writing, 0.2)
+
+
+@pytest.mark.parametrize(
+    ("lengths", "seen", "most", "expected"),
+    [
+        ((10, 200, 400), 50, 1000, 300),
+        ((200, 4000), 50, 1000, 600),
+        ((10,), 50, 1000, 400),
+        ((), 900, 1000, 1000),
+    ],
+)
+def test_whole_reply_is_the_mean_of_those_at_least_as_long_within_its_cap(lengths, seen, most, expected):
+    assert whole_reply(finished(*lengths), seen, most) == expected
+
+
+def test_lag_adds_tokens_at_the_replys_own_pace_or_at_first_at_the_models():
+    assert stopped([], 500, Writing(500, 10)) == 510
+    assert stopped(finished(900), 1, Writing(0, 0)) == 21
+    assert stopped(finished(900), 500, Writing(500, 10, has_stalled=True)) == 500
+
+
+def test_lag_does_not_take_a_reply_past_the_models_usual_end():
+    assert stopped(finished(110, 130), 100, Writing(100, 0.01)) == 120
+
+
+def test_hidden_reasoning_counts_whole_once_text_has_come_and_in_part_before():
+    replies = finished(900, hidden=1000)
+    assert stopped(replies, 500, Writing(500, 10)) == 1510
+    assert stopped(replies, 0, Writing(), first_token_ms=None, duration_ms=500) == 250
+
+
+@given(st.lists(st.integers(0, 5000)), st.integers(0, 5000), st.integers(0, 5000), st.floats(0, 100))
+def test_estimate_is_never_below_what_was_delivered(lengths, delivered, later, seconds):
+    assert stopped(finished(*lengths), delivered, Writing(later, seconds)) >= delivered
+    assert delivered <= whole_reply(finished(*lengths), delivered, 5000) <= 5000
