@@ -21,22 +21,24 @@ from websockets.sync.client import connect
 
 from tests.gateway.harness import wait_until
 from tests.support.constants import variables_for
+from tests.support.forks import ForkedProcess
 from tests.support.services import free_port
 
 ROOT = Path(__file__).resolve().parents[2]
 PATIENCE = 60
+OUR_SETTINGS = ("CHATSITE_", "DATABASE_URL", "REDIS_URL")
 
 
 def clean_environment():
     # Without byte code, every process would compile the project again.
-    ours = ("CHATSITE_", "DATABASE_URL", "REDIS_URL", "DJANGO_", "PYTHONDONTWRITEBYTECODE")
+    ours = (*OUR_SETTINGS, "DJANGO_", "PYTHONDONTWRITEBYTECODE")
     return {name: value for name, value in os.environ.items() if not name.startswith(ours)}
 
 
 class Site:
     """`settings` are environment variables. Two sites with one folder and database are one deployment.
 
-    A new SQLite site starts on a copy of a migrated database, unless it is to be a true `first_run`.
+    Unless it is to be a true `first_run`, it starts with its libraries imported and SQLite migrated.
     """
 
     # Set for each test by tests/conftest.py. Benchmarks keep the real ones.
@@ -69,8 +71,7 @@ class Site:
             self.sqlite_path.write_bytes(_migrated_sqlite())
         already_logged = len(self.log())
         with self._log.open("ab") as log:
-            arguments = self._command("serve", "--port", self.port, *self.options)
-            self.process = subprocess.Popen(**arguments, stdout=log, stderr=log)
+            self.process = self._launch("serve", "--port", self.port, *self.options, stdout=log, stderr=log)
         wait_until(lambda: "chatsite is at" in self.log()[already_logged:] or self.process.poll() is not None)
         assert self.process.poll() is None, self.log()
         return self
@@ -90,7 +91,17 @@ class Site:
         return wait_until(lambda: re.search(pattern, self.log()))
 
     def manage(self, *arguments, check=True):
-        result = subprocess.run(**self._command(*arguments), capture_output=True, text=True, timeout=120)
+        with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
+            process = self._launch(*arguments, stdout=stdout, stderr=stderr)
+            try:
+                process.wait(2 * PATIENCE)
+            finally:
+                process.kill()
+            stdout.seek(0)
+            stderr.seek(0)
+            result = subprocess.CompletedProcess(
+                process.args, process.returncode, stdout.read(), stderr.read()
+            )
         assert not (check and result.returncode), result.stderr
         return result
 
@@ -129,6 +140,15 @@ class Site:
         """A new tab: of a new guest, or of the browser with this Cookie header."""
         cookie = f"chatsite_visitor={secrets.token_urlsafe()}" if cookie is None else cookie
         return Tab(self, cookie, **options)
+
+    def _launch(self, *arguments, **outputs):
+        command = self._command(*arguments)
+        is_manage_py = command["args"][:2] == [sys.executable, ROOT / "manage.py"]
+        # Python or a library may read any other variable as it loads.
+        has_only_our_settings = all(name.startswith(OUR_SETTINGS) for name in self.settings)
+        is_usual = is_manage_py and has_only_our_settings and self.constants and not self.first_run
+        launch = ForkedProcess if is_usual and sys.platform == "linux" else subprocess.Popen
+        return launch(**command, **outputs)
 
     def _command(self, *arguments):
         settings = {name: str(value) for name, value in self.settings.items() if value is not None}

@@ -13,16 +13,20 @@ from importlib.machinery import PathFinder, SourceFileLoader
 CHANGES = json.loads(os.environ["TEST_CONSTANTS"])
 
 
+def change(module):
+    for target, value in CHANGES.items():
+        module_name, path = target.split(":")
+        if module_name == module.__name__:
+            *owners, name = path.split(".")
+            owner = reduce(getattr, owners, module)
+            assert hasattr(owner, name), f"{target} no longer exists"
+            setattr(owner, name, value)
+
+
 class ChangingLoader(SourceFileLoader):
     def exec_module(self, module):
         super().exec_module(module)
-        for target, value in CHANGES.items():
-            module_name, path = target.split(":")
-            if module_name == self.name:
-                *owners, name = path.split(".")
-                owner = reduce(getattr, owners, module)
-                assert hasattr(owner, name), f"{target} no longer exists"
-                setattr(owner, name, value)
+        change(module)
 
 
 class ChangingFinder:
@@ -38,3 +42,5 @@ class ChangingFinder:
 # A short command otherwise spends a fifth of its time looking for garbage among its imports.
 gc.set_threshold(20_000)
 sys.meta_path.insert(0, ChangingFinder())
+for loaded in ChangingFinder.modules & sys.modules.keys():
+    change(sys.modules[loaded])
