@@ -89,7 +89,7 @@ def _calibrate(model: Model, charges: list[Charge]) -> None:
         calibration = calibration | {"most_reasoning": most_reasoning}
     if calibration != model.calibration:
         with transaction.atomic():
-            # An update, since a save would make every process read its terms again.
+            # An update, since a save would make every process read its policy again.
             Model.objects.filter(pk=model.pk).update(calibration=calibration)
             if matters:
                 note_change()
