@@ -6,10 +6,11 @@ from chatsite.chat.models import Turn
 from chatsite.ledger.models import Charge
 from chatsite.metering.checkpoints import Checkpoint
 from chatsite.metering.output import Output
-from chatsite.upstream.events import Cause, Outcome
+from chatsite.upstream.events import Cause, Ending, Outcome
+from chatsite.upstream.sources import MOST_SOURCES
 
 _FINAL_FIELDS = (
-    *("status", "answer", "reasoning", "reasoning_ms", "flag"),
+    *("status", "answer", "reasoning", "reasoning_ms", "flag", "finish_reason", "sources"),
     *("trimmed", "context_digest", "context_tokens", "parameters"),
 )
 
@@ -26,7 +27,10 @@ def store_unfinished(checkpoints: list[Checkpoint]) -> None:
 def store_finished(turn: Turn, charge: Charge, output: Output, outcome: Outcome) -> None:
     turn.status, turn.answer = charge.status, turn.answer[: turn.inherited] + output.answer()
     turn.reasoning, turn.reasoning_ms = output.reasoning(), output.reasoning_ms()
-    turn.flag = _flag(outcome)
+    turn.flag, turn.finish_reason = _flag(outcome, output.answer()), outcome.unknown_reason
+    # A turn that continues another starts with that one's sources.
+    earlier, cited = turn.sources or [], outcome.citations.sources(output.answer())
+    turn.sources = [*earlier, *(each for each in cited if each not in earlier)][:MOST_SOURCES] or None
     # A provider counts the prompt once and for all, so even a stopped reply's count is good.
     turn.context_tokens = outcome.usage.input_tokens if outcome.usage else None
     turn.parameters = (turn.parameters or {}) | {"max_output_tokens": charge.output_cap}
@@ -39,7 +43,15 @@ def store_status(charge: Charge, **_: object) -> None:
     Turn.objects.filter(charge=charge.pk).update(status=charge.status)
 
 
-def _flag(outcome: Outcome) -> str:
+def _flag(outcome: Outcome, answer: str) -> str:
     if outcome.filtered or (outcome.failure and outcome.failure.cause is Cause.CONTENT_FILTER):
         return Turn.Flag.FILTERED
-    return Turn.Flag.REFUSED if outcome.refused else ""
+    if outcome.refused:
+        return Turn.Flag.REFUSED
+    if outcome.ending is not Ending.COMPLETE:
+        return ""
+    if outcome.called_tool:
+        return Turn.Flag.TOOL_CALL
+    if outcome.unknown_reason is not None:
+        return Turn.Flag.UNKNOWN_END
+    return "" if answer.strip() else Turn.Flag.EMPTY

@@ -28,7 +28,6 @@ class Exchange(NamedTuple):
     prompt: str
     answer: str
     status: str
-    flag: str
     context_digest: str
     context_tokens: int | None
 
@@ -75,8 +74,8 @@ def build(
             raise DoesNotFit
         cap = min(cap, room, window // 2)
     room -= cap
-    # A prompt that a filter refused would get every later one refused too.
-    usable = [each for each in history if each.answer or each.flag != Turn.Flag.FILTERED]
+    # A message that got no answer was withdrawn or refused, and could get every later one refused too.
+    usable = [each for each in history if each.answer.strip()]
     for exchange in reversed(usable):
         size = tokens.measure(exchange.prompt + exchange.answer)
         room -= tokens.estimate_prompt(size, 2, model.calibration)
@@ -106,16 +105,10 @@ def size_of(model: AvailableModel, messages: list[Message]) -> PromptSize:
 
 
 def _alternating(pairs: Iterable[tuple[str, str]]) -> Iterator[Message]:
-    """A question that got no answer joins the next one."""
-    questions: list[str] = []
     for prompt, answer in pairs:
-        if prompt not in questions[-1:]:
-            questions.append(prompt)
-        if answer.strip():
-            yield Message("user", "\n\n".join(questions))
+        yield Message("user", prompt)
+        if answer:
             yield Message("assistant", answer)
-            questions = []
-    yield Message("user", "\n\n".join(questions))
 
 
 def _bound(model: AvailableModel, messages: list[Message], earlier: list[Exchange]) -> tuple[int, str]:

@@ -4,6 +4,7 @@ from django.utils import timezone
 from chatsite.accounts.models import Visitor
 from chatsite.catalog.models import Model
 from chatsite.ledger.models import Charge, ChatSession, Status
+from chatsite.upstream.finish_reasons import LONGEST_REASON
 
 TITLE_LENGTH = 100
 
@@ -39,6 +40,9 @@ class Turn(models.Model):
     class Flag(models.TextChoices):
         REFUSED = "refused"
         FILTERED = "filtered"
+        TOOL_CALL = "tool_call"
+        UNKNOWN_END = "unknown_end"
+        EMPTY = "empty"
 
     # The id of the `send` frame, which makes a repeated send harmless.
     key = models.UUIDField(unique=True)
@@ -59,6 +63,10 @@ class Turn(models.Model):
     reasoning = models.TextField(blank=True)
     reasoning_ms = models.IntegerField(null=True)
     flag = models.CharField(max_length=12, choices=Flag, blank=True)
+    # The provider's word for an ending that is flagged as unknown.
+    finish_reason = models.CharField(max_length=LONGEST_REASON, null=True)  # noqa: DJ001
+    # The pages that the answer cites, each an `upstream.sources.Source`.
+    sources = models.JSONField(null=True)
     # How many of the oldest turns were left out to fit the model's window.
     trimmed = models.IntegerField(default=0)
     # Whether a budget lowered the output cap.

@@ -34,6 +34,9 @@ SLOW_SAVE = gettext_lazy("The reply has ended, and will be saved as soon as the 
 _OTHER_ENDINGS = {
     Turn.Flag.REFUSED.value: gettext_lazy("The model declined to answer."),
     Turn.Flag.FILTERED: gettext_lazy("The provider's content filter ended this reply."),
+    Turn.Flag.TOOL_CALL: gettext_lazy("The model stopped to use a tool, and this site has none."),
+    Turn.Flag.UNKNOWN_END: gettext_lazy("The provider ended this reply for an unknown reason. It may be incomplete."),
+    Turn.Flag.EMPTY: gettext_lazy("The model finished without writing an answer."),
     Status.TRUNCATED: gettext_lazy("Cut short at the length limit."),
     Status.ABANDONED: gettext_lazy("Stopped because the page was closed."),
 }
@@ -43,4 +46,7 @@ def ending(turn: Turn, charge: Charge | None) -> str:
     """Empty for a reply that simply finished."""
     if turn.status == Status.TRUNCATED and turn.was_capped:
         return _("Cut short to stay within the budget.")
+    if turn.flag == Turn.Flag.UNKNOWN_END and turn.finish_reason:
+        notice = _("The provider ended this reply with the reason “%(reason)s”. It may be incomplete.")
+        return notice % {"reason": turn.finish_reason}
     return str((charge and CAUSES.get(charge.cause)) or _OTHER_ENDINGS.get(turn.flag or turn.status) or "")

@@ -118,6 +118,7 @@ def _new_turn(asked: NewTurn, chat: Chat, exchanges: dict[UUID, Exchange]) -> Tu
             turn.prompt = sibling.prompt
         if asked.extend:
             turn.answer, turn.inherited = sibling.answer, len(sibling.answer)
+            turn.sources = Turn.objects.filter(key=sibling_key).values_list("sources", flat=True).first()
     return turn
 
 

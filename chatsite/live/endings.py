@@ -20,6 +20,7 @@ def end_frame(turn: Turn, charge: Charge | None) -> Frame:
         "notice": notices.ending(turn, charge),
         "reasoning_ms": turn.reasoning_ms,
         "trimmed": turn.trimmed,
+        "sources": turn.sources or [],
     }
 
 

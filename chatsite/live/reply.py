@@ -18,7 +18,7 @@ from chatsite.metering.call import MeteredCall
 from chatsite.metering.holds import PromptSize
 from chatsite.money import dollars
 from chatsite.upstream.endpoint import Message
-from chatsite.upstream.events import Event, Reasoning, Text, Waiting
+from chatsite.upstream.events import Event, Reasoning, Retracted, Text, Waiting
 
 _CATCH_UP_CHARACTERS = 100_000
 _COST_SECONDS = 1.0
@@ -56,6 +56,8 @@ class Reply:
             self._tell_text("delta", event.text)
         elif type(event) is Reasoning:
             self._tell_text("reasoning", event.text)
+        elif type(event) is Retracted:
+            self._tell_text("retract", self.turn.answer[: self.turn.inherited])
         elif type(event) is Waiting and event.seconds:
             self._tell_waiting(notices.CAUSES[event.cause], event.seconds)
 

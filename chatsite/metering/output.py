@@ -5,7 +5,7 @@ from typing import Any
 
 from chatsite.ledger import tokens
 from chatsite.metering.lengths import NO_WRITING, Writing
-from chatsite.upstream.events import Event, Reasoning, Text
+from chatsite.upstream.events import Event, Reasoning, Retracted, Text
 
 # A silence this many times the usual gap between pieces means that the model had stopped writing.
 _STALL_GAPS = 10
@@ -32,6 +32,8 @@ class Output:
         elif type(event) is Reasoning:
             self._reasoning.append(event.text)
         else:
+            if type(event) is Retracted:
+                self._forget_answer()
             return
         self._last_text_at = time.monotonic()
         if self._first_text_at is None:
@@ -79,6 +81,11 @@ class Output:
 
     def duration_ms(self) -> int:
         return _milliseconds(self._started_at, self._ended_at)
+
+    def _forget_answer(self) -> None:
+        self._answer, self._answer_at = [], None
+        self._size, self._unmeasured = tokens.NO_TEXT, [*self._reasoning]
+        self.has_unsaved_text = True
 
 
 def _joined(pieces: list[str]) -> str:

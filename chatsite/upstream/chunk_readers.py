@@ -5,14 +5,12 @@ from typing import Any
 
 from .errors import failure_from, is_error
 from .events import Cause, Ending, Failure, Outcome
+from .finish_reasons import Finish, classify
 from .profiles import Profile
 from .reader import Reader
 from .usage import find_usage
-from .values import Json, as_count, as_object, as_objects, dig, parse_or_none
+from .values import Json, as_count, as_object, as_objects, dig, first_given, parse_or_none
 
-_AT_THE_CAP = ("length", "model_length", "max_tokens", "max_output_tokens")
-_FILTERED = ("content_filter", "safety", "sensitive", "recitation", "prohibited_content")
-_BROKEN = ("error", "insufficient_system_resource", "network_error", "abort")
 _MOST_CHOICES = 1000
 
 
@@ -20,7 +18,6 @@ class ChunkReader(Reader):
     def __init__(self, profile: Profile, outcome: Outcome) -> None:
         super().__init__(profile, outcome)
         self.finished = False
-        self._truncated = False
 
     @abstractmethod
     def read_choice(self, choice: Json) -> None: ...
@@ -33,26 +30,26 @@ class ChunkReader(Reader):
             for choice in choices:
                 if type(choice) is dict:
                     self.read_choice(choice)
+        if "citations" in frame or "search_results" in frame:
+            self.outcome.citations.read(frame)
         if (not choices or "error" in frame or "x_groq" in frame) and is_error(frame):
             self.note_error(failure_from(dig(frame, "x_groq.error") or frame))
         if find_usage(frame) and self.note_usage(parse_or_none(payload), is_final=self.finished):
             self.usage_is_latest = True
 
     def read_finish(self, choice: Json) -> None:
-        reason = str(choice["finish_reason"]).lower()
-        self._truncated |= reason in _AT_THE_CAP
-        self.outcome.filtered |= reason in _FILTERED
-        self.outcome.refused |= reason == "refusal"
+        self.note_finish(str(choice["finish_reason"]))
+        # OpenRouter passes the provider's own reason on beside its summary of it.
+        self.outcome.filtered |= classify(str(choice.get("native_finish_reason"))) is Finish.FILTERED
+        self.outcome.citations.read(as_object(choice.get("message")))
         if choice.get("error"):
             self.note_error(failure_from(choice))
-        elif reason in _BROKEN:
-            self.damage = Failure(Cause.PROVIDER_ERROR, f"The reply finished with the reason {reason!r}.")
 
     def read_done(self) -> None:
         if self.profile.ends_with == "both" and not self.finished:
             self.fail(Failure(Cause.CUT_OFF, "The stream ended without a finish reason."))
             return
-        self.end(Ending.TRUNCATED if self._truncated else Ending.COMPLETE)
+        self.end(Ending.TRUNCATED if self.is_truncated else Ending.COMPLETE)
         if self.ending is not Ending.FAILED and self.usage_is_latest:
             self.outcome.usage_is_final = True
 
@@ -70,7 +67,7 @@ class ChatReader(ChunkReader):
         delta = choice.get("delta")
         if type(delta) is dict:
             content = delta.get("content")
-            if len(delta) == 1 and type(content) is str:
+            if type(content) is str and (len(delta) == 1 or (len(delta) == 2 and "role" in delta)):
                 if content:
                     self.buffer.answer_parts.append(content)
                     self.usage_is_latest = False
@@ -81,37 +78,43 @@ class ChatReader(ChunkReader):
             self.read_finish(choice)
 
     def _read_delta(self, delta: Json) -> None:
-        if reasoning := delta.get("reasoning_content") or delta.get("reasoning"):
+        reasoning = first_given(delta.get("reasoning_content"), delta.get("reasoning"))
+        if reasoning or reasoning == 0:
             self._add_reasoning(reasoning)
         elif details := delta.get("reasoning_details"):
             for detail in as_objects(details):
-                self._add_reasoning(detail.get("text") or detail.get("summary"))
+                self._add_reasoning(first_given(detail.get("text"), detail.get("summary")))
         content = delta.get("content")
         if type(content) is list:
             for part in as_objects(content):
                 self._read_part(part)
-        else:
+        elif content is not None:
             self._add_answer(content)
         if refusal := delta.get("refusal"):
             self.outcome.refused = True
             self._add_answer(refusal)
+        if delta.get("tool_calls") or delta.get("function_call"):
+            self.outcome.called_tool = True
+        if "annotations" in delta or "citations" in delta or "search_results" in delta:
+            self.outcome.citations.read(delta)
 
     def _read_part(self, part: Json) -> None:
         if part.get("type") == "thinking":
             self._add_reasoning(part.get("thinking"))
         elif part.get("type") == "reasoning":
-            self._add_reasoning(part.get("text") or part.get("summary"))
+            self._add_reasoning(first_given(part.get("text"), part.get("summary")))
         else:
             self._add_answer(part.get("text"))
+            self.outcome.citations.read(part)
 
-    def _add_answer(self, text: Any) -> None:
-        if text and type(text) is str:
+    def _add_answer(self, value: Any) -> None:
+        if text := self.as_text(value):
             self.buffer.answer_parts.append(text)
             self.usage_is_latest = False
 
     def _add_reasoning(self, value: Any) -> None:
-        for text in [part.get("text") for part in as_objects(value)] if type(value) is list else (value,):
-            if text and type(text) is str:
+        for piece in [part.get("text") for part in as_objects(value)] if type(value) is list else (value,):
+            if text := self.as_text(piece):
                 self.buffer.add_reasoning(text)
                 self.usage_is_latest = False
 
@@ -129,8 +132,10 @@ class CompletionsReader(ChunkReader):
         index = (as_count(choice["index"]) or 0) if choice.get("index") else 0
         if index >= _MOST_CHOICES:
             return
-        text = choice.get("text") or as_object(choice.get("delta")).get("content")
-        if text and type(text) is str:
+        text = choice.get("text")
+        if not text or type(text) is not str:
+            text = self.as_text(text) or self.as_text(dig(choice, "delta.content"))
+        if text:
             self._add(index, text)
         if choice.get("finish_reason"):
             self._finished_indexes.add(index)

@@ -1,14 +1,10 @@
 """Turns raw deltas into clean events, with the reasoning kept apart from the answer."""
 
-from .events import Event, Reasoning, Text
+from .events import Event, Reasoning, Retracted, Text
 from .text import storable
+from .think_tags import Kind, LeadingTags, LoneClosingTag
 
 MAX_REPLY_CHARACTERS = 2_000_000
-
-_OPENING_TAGS = ("<think>", "<thinking>", "<thought>")
-_LONGEST_LEAD = 64
-
-Kind = type[Text] | type[Reasoning]
 
 
 class DeltaBuffer:
@@ -20,14 +16,19 @@ class DeltaBuffer:
         self.characters = 0
         """All that came, including what was dropped for being past the limit."""
         self.deltas = 0
+        self._reasoning_characters = 0
+        """Of those, the ones that came in a field for reasoning."""
         self._events: list[Event] = []
-        self._tags: _LeadingTags | None = _LeadingTags()
+        self._tags: LeadingTags | None = LeadingTags()
+        self._lone_tag: LoneClosingTag | None = LoneClosingTag()
         self._half_pairs: dict[Kind, str] = {}
 
     def add_reasoning(self, delta: str) -> None:
         self._close_answer_run()
         self.deltas += 1
+        earlier = self.characters
         self._add(Reasoning, delta)
+        self._reasoning_characters += self.characters - earlier
 
     def add_event(self, event: Event) -> None:
         self._events.append(event)
@@ -43,6 +44,8 @@ class DeltaBuffer:
         if self._tags:
             self._add(*self._tags.rest())
             self._tags = None
+        if self._lone_tag and (found := self._lone_tag.find("", is_last=True)):
+            self._separate_thoughts("", *found)
         self._events += [kind("\ufffd") for kind in self._half_pairs]
         self._half_pairs.clear()
 
@@ -52,13 +55,37 @@ class DeltaBuffer:
         text = "".join(self.answer_parts)
         self.deltas += len(self.answer_parts)
         self.answer_parts.clear()
-        if self._tags is None:
+        if self._tags:
+            text = self._read_leading_tags(self._tags, text)
+        if self._lone_tag and (found := self._lone_tag.find(text)):
+            self._separate_thoughts(text, *found)
+        else:
+            self._add(Text, text)
+
+    def _read_leading_tags(self, tags: LeadingTags, text: str) -> str:
+        """Returns the part that is answer."""
+        thought, answer = tags.split(text)
+        self._add(Reasoning, thought)
+        if tags.closed:
+            self._lone_tag = None
+        if tags.passed:
+            self._tags = None
+        return answer
+
+    def _separate_thoughts(self, text: str, thoughts: str, tag_end: int) -> None:
+        if self._reasoning_characters and thoughts.strip():
+            # The provider sets the reasoning apart itself, so this is all answer.
+            self._lone_tag = None
             self._add(Text, text)
             return
-        for kind, piece in self._tags.split(text):
-            self._add(kind, piece)
-        if self._tags.passed:
-            self._tags = None
+        if self.characters > self._reasoning_characters:
+            # Whoever ignores the retraction still reads all that the model wrote.
+            self._add(Text, text[:tag_end])
+            self._events.append(Retracted())
+            self.characters = self._reasoning_characters
+        self._tags = LeadingTags(closed=True)
+        self._add(Reasoning, thoughts)
+        self._add(Text, self._read_leading_tags(self._tags, text[tag_end:]))
 
     def _add(self, kind: Kind, text: str) -> None:
         if self._half_pairs:
@@ -73,50 +100,3 @@ class DeltaBuffer:
                 last.text += text
             else:
                 self._events.append(kind(text))
-
-
-class _LeadingTags:
-    """Finds a `<think>` block at the very start of an answer, however it is split."""
-
-    def __init__(self) -> None:
-        self.passed = False
-        self._held = ""
-        self._closing_tag = ""
-        self._closed = False
-
-    def split(self, delta: str) -> list[tuple[Kind, str]]:
-        text, self._held = self._held + delta, ""
-        if self._closed:
-            return self._after(text)
-        return self._inside(text) if self._closing_tag else self._before(text)
-
-    def rest(self) -> tuple[Kind, str]:
-        return (Reasoning if self._closing_tag else Text), self._held
-
-    def _before(self, text: str) -> list[tuple[Kind, str]]:
-        start = text.lstrip()
-        if len(text) - len(start) <= _LONGEST_LEAD:
-            for tag in _OPENING_TAGS:
-                if start.startswith(tag):
-                    self._closing_tag = "</" + tag[1:]
-                    return self._inside(start[len(tag) :])
-            if any(tag.startswith(start) for tag in _OPENING_TAGS):
-                self._held = text
-                return []
-        self.passed = True
-        return [(Text, text)]
-
-    def _inside(self, text: str) -> list[tuple[Kind, str]]:
-        thought, tag, answer = text.partition(self._closing_tag)
-        if tag:
-            self._closed = True
-            return [(Reasoning, thought), *self._after(answer)]
-        start = text.rfind("<")
-        if start >= 0 and self._closing_tag.startswith(text[start:]):
-            thought, self._held = text[:start], text[start:]
-        return [(Reasoning, thought)]
-
-    def _after(self, text: str) -> list[tuple[Kind, str]]:
-        text = text.lstrip()
-        self.passed = bool(text)
-        return [(Text, text)]

@@ -5,6 +5,7 @@ from decimal import Decimal
 from enum import StrEnum
 from typing import Any
 
+from .sources import Citations
 from .values import as_name, first_count
 
 USD = "USD"
@@ -33,6 +34,11 @@ class Reasoning:
 
 
 @dataclass(slots=True)
+class Retracted:
+    """All the `Text` so far has turned out to be reasoning, and comes again as that."""
+
+
+@dataclass(slots=True)
 class Identified:
     """The provider's id for this generation. Sent once, as soon as it is known."""
 
@@ -47,7 +53,7 @@ class Waiting:
     cause: "Cause"
 
 
-Event = Text | Reasoning | Identified | Waiting
+Event = Text | Reasoning | Retracted | Identified | Waiting
 
 
 class Cause(StrEnum):
@@ -147,3 +153,8 @@ class Outcome:
     """The model declined; its refusal was delivered as `Text`."""
     filtered: bool = False
     """A content filter ended the reply."""
+    called_tool: bool = False
+    """The model asked for a tool, although it was offered none."""
+    unknown_reason: str | None = None
+    """A finish reason that we do not know. Empty if it is not fit to be shown."""
+    citations: Citations = field(default_factory=Citations, compare=False)

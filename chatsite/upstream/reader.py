@@ -2,16 +2,18 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
+from typing import Any
 
 import orjson
 
 from .deltas import MAX_REPLY_CHARACTERS, DeltaBuffer
 from .errors import failure_from, failure_from_body, is_error
 from .events import Cause, Ending, Event, Failure, Identified, Outcome, UpstreamError
+from .finish_reasons import Finish, classify, quotable
 from .profiles import Profile
 from .sse import DONE, Decoder, ErrorPayload, StrayLines
 from .usage import read_usage, updated, usage_block
-from .values import Json, as_name, as_object, parse_or_none
+from .values import NUMBER_TYPES, Json, as_name, as_object, as_written, parse_or_none
 
 # Looking for an error in something that is no frame is slow, and an HTML page has thousands of such pieces.
 _MOST_NOISE = 200
@@ -33,6 +35,8 @@ class Reader(ABC):
         self.usage_is_latest = False
         """No text has come since the usage did."""
         self._service_tier: Json = {}
+        self.is_truncated = False
+        self._payload = b""
         self._decoder = Decoder()
         self._oddity: Failure | None = None
         self._noise: set[int] = set()
@@ -76,6 +80,23 @@ class Reader(ABC):
         if not self.error:
             self.error, self.began_with_error = failure, self.frames <= 1 and not self.has_text()
 
+    def note_finish(self, reason: str) -> None:
+        outcome, finish = self.outcome, classify(reason)
+        self.is_truncated |= finish is Finish.AT_THE_CAP
+        outcome.filtered |= finish is Finish.FILTERED
+        outcome.refused |= finish is Finish.REFUSED
+        outcome.called_tool |= finish is Finish.TOOL_CALL
+        if finish is Finish.BROKEN:
+            self.damage = Failure(Cause.PROVIDER_ERROR, f"The reply finished with the reason {reason!r}.")
+        elif finish is Finish.UNKNOWN:
+            outcome.unknown_reason = quotable(reason)
+
+    def as_text(self, value: Any) -> str:
+        """Some gateways send a token that looks like a number as one."""
+        if type(value) is str:
+            return value
+        return as_written(value, self._payload) if type(value) in NUMBER_TYPES else ""
+
     def has_text(self) -> bool:
         return bool(self.buffer.characters or self.buffer.answer_parts)
 
@@ -113,6 +134,7 @@ class Reader(ABC):
         for payload in payloads:
             if self.ending:
                 return
+            self._payload = payload
             try:
                 frame = orjson.loads(payload) if type(payload) is bytes else None
             except orjson.JSONDecodeError:

@@ -6,9 +6,10 @@ from .errors import failure_from, is_error
 from .events import Cause, Ending, Failure, Outcome
 from .profiles import Profile
 from .reader import Reader
-from .values import Json, as_object, as_objects, dig, parse_or_none
+from .values import Json, as_object, as_objects, dig, first_given, parse_or_none
 
 _TERMINATORS = ("response.completed", "response.incomplete", "response.failed")
+_TOOL_CALLS = ("function_call", "custom_tool_call")
 _REASONING_DELTAS = (
     "response.reasoning_text.delta",
     "response.reasoning_summary_text.delta",
@@ -56,6 +57,12 @@ class ResponsesReader(Reader):
         elif kind == "response.refusal.delta":
             self.outcome.refused = True
             self._add_answer(frame.get("delta"))
+        elif kind == "response.output_text.annotation.added":
+            self.outcome.citations.read_annotation(as_object(frame.get("annotation")))
+        elif kind == "response.content_part.done":
+            self.outcome.citations.read(as_object(frame.get("part")))
+        elif kind == "response.output_item.done":
+            self._read_item(as_object(frame.get("item")))
         elif kind == "response.reasoning_summary_part.added" and self._has_reasoning:
             self._add_reasoning("\n\n")
         elif kind == "response.error" or is_error(frame):
@@ -67,16 +74,26 @@ class ResponsesReader(Reader):
             self.note_error(failure_from(error))
 
     def _read_terminator(self, kind: str, response: Json) -> None:
-        self._read_unstreamed(as_objects(response.get("output")))
+        items = as_objects(response.get("output"))
+        self._read_unstreamed(items)
+        self.outcome.citations.read(response)
+        for item in items:
+            self._read_item(item)
         if kind == "response.failed" or response.get("status") == "failed":
             self.fail(Failure(Cause.PROVIDER_ERROR, "The response failed and gave no reason."))
-        elif dig(response, "incomplete_details.reason") == "content_filter":
-            self.outcome.filtered = True
-            self.end(Ending.COMPLETE)
+            return
+        if reason := dig(response, "incomplete_details.reason"):
+            self.note_finish(str(reason))
         elif kind == "response.incomplete" or response.get("status") == "incomplete":
-            self.end(Ending.TRUNCATED)
-        else:
-            self.end(Ending.COMPLETE)
+            self.is_truncated = True
+        elif response.get("status") == "cancelled":
+            self.note_finish("cancelled")
+        self.end(Ending.TRUNCATED if self.is_truncated else Ending.COMPLETE)
+
+    def _read_item(self, item: Json) -> None:
+        self.outcome.called_tool |= item.get("type") in _TOOL_CALLS
+        for part in as_objects(item.get("content")):
+            self.outcome.citations.read(part)
 
     def _read_unstreamed(self, items: list[Json]) -> None:
         """Take from the final `output[]` whichever of reasoning and answer came in no delta."""
@@ -89,14 +106,14 @@ class ResponsesReader(Reader):
             elif item.get("type") == "message" and wants_answer:
                 for part in parts:
                     self.outcome.refused |= part.get("type") == "refusal"
-                    self._add_answer(part.get("text") or part.get("refusal"))
+                    self._add_answer(first_given(part.get("text"), part.get("refusal")))
 
-    def _add_answer(self, text: Any) -> None:
-        if text and type(text) is str:
+    def _add_answer(self, value: Any) -> None:
+        if text := value if type(value) is str else self.as_text(value):
             self._has_answer = True
             self.buffer.answer_parts.append(text)
 
-    def _add_reasoning(self, text: Any) -> None:
-        if text and type(text) is str:
+    def _add_reasoning(self, value: Any) -> None:
+        if text := self.as_text(value):
             self._has_reasoning = True
             self.buffer.add_reasoning(text)

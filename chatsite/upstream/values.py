@@ -11,11 +11,17 @@ from .text import storable
 
 Json = dict[str, Any]
 
+NUMBER_TYPES = (int, float, Decimal)
+
 _MOST_TOKENS = 2**31 - 1
 _LARGEST_AMOUNT = Decimal(10) ** 15
 _SMALLEST_EXPONENT = -60
 _LONGEST_NAME = 200
 _NUMERAL = re.compile(r"\d{1,30}(\.\d{1,50})?([eE][-+]?\d{1,2})?", re.ASCII)
+_NUMBER_FOR_TEXT = re.compile(
+    rb'"(?:content|text|delta|refusal|thinking|summary|reasoning|reasoning_content)"\s*:\s*'
+    rb"(-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)"
+)
 
 
 def parse_exactly(data: bytes) -> Any:
@@ -44,6 +50,18 @@ def as_objects(value: Any) -> list[Json]:
 def as_name(value: Any) -> str:
     """An id or a label that fits a column, or ""."""
     return storable(value[:_LONGEST_NAME]).strip() if type(value) is str else ""
+
+
+def as_written(number: float | Decimal, payload: bytes) -> str:
+    """A number that `payload` holds in place of text, spelt as it is there: `2.50` is not `2.5`."""
+    value = float(str(number))
+    numerals = {numeral.decode() for numeral in _NUMBER_FOR_TEXT.findall(payload) if float(numeral) == value}
+    return numerals.pop() if len(numerals) == 1 else str(number)
+
+
+def first_given(value: Any, otherwise: Any) -> Any:
+    """Like `or`, except that the number 0 counts."""
+    return value if value or type(value) in NUMBER_TYPES else otherwise
 
 
 def as_amount(value: Any) -> Decimal | None:

@@ -72,6 +72,7 @@ def _describe_turn(turn: Turn, policy: SpendingPolicy) -> Json:
         "answer": turn.answer,
         "reasoning": turn.reasoning,
         "reasoning_ms": turn.reasoning_ms,
+        "sources": turn.sources or [],
         "model": model_label(charge, policy) if charge else turn.model_name,
         "status": turn.status,
         "notice": notices.ending(turn, charge),
