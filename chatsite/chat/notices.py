@@ -35,7 +35,9 @@ _OTHER_ENDINGS = {
     Turn.Flag.REFUSED.value: gettext_lazy("The model declined to answer."),
     Turn.Flag.FILTERED: gettext_lazy("The provider's content filter ended this reply."),
     Turn.Flag.TOOL_CALL: gettext_lazy("The model stopped to use a tool, and this site has none."),
-    Turn.Flag.UNKNOWN_END: gettext_lazy("The provider ended this reply for an unknown reason. It may be incomplete."),
+    Turn.Flag.UNKNOWN_END: gettext_lazy(
+        "The provider ended this reply for an unknown reason. It may be incomplete."
+    ),
     Turn.Flag.EMPTY: gettext_lazy("The model finished without writing an answer."),
     Status.TRUNCATED: gettext_lazy("Cut short at the length limit."),
     Status.ABANDONED: gettext_lazy("Stopped because the page was closed."),

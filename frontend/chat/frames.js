@@ -28,6 +28,7 @@ const handlers = {
   start: onStart,
   delta: onText,
   reasoning: onText,
+  retract: onText,
   waiting: (frame) => liveIn(frame.chat)?.view.wait(frame),
   end: onEnd,
   cost: onCost,
@@ -109,7 +110,7 @@ function onText(frame) {
 
 /** @param {Frame} frame */
 function onEnd(frame) {
-  const { id, status, notice, cost, reasoning_ms, trimmed } = frame;
+  const { id, status, notice, cost, reasoning_ms, trimmed, sources } = frame;
   onQuiet(frame.chat);
   outbox.settle(id, true);
   if (frame.chat !== chat.id) return void refreshOutlook();
@@ -117,7 +118,8 @@ function onEnd(frame) {
   const isWhole = view && liveIn(frame.chat)?.view === view && live?.seq === frame.seq;
   if (!view || live?.view === view) live = null;
   if (!view || !isWhole) return void refetch().then(() => announce(thread.viewOf(id)));
-  view.update({ status, notice, reasoning_ms, trimmed, cost });
+  view.answer.cut();
+  view.update({ status, notice, reasoning_ms, trimmed, sources, cost });
   showState();
   announce(view);
   onCost(frame);

@@ -35,6 +35,11 @@ export class LiveText {
     this.append(whole);
   }
 
+  /** Drop what has not been sent again since `rewind`. */
+  cut() {
+    if (this.#position < this.text.length) this.#replace(this.text.slice(0, this.#position));
+  }
+
   /** Show a beginning that is about to be sent again. @param {string} beginning */
   preview(beginning) {
     if (!this.text && beginning) this.#replace(beginning);
@@ -48,5 +53,6 @@ export class LiveText {
   #replace(text) {
     this.#stream = new MarkdownStream(this.#element);
     this.#stream.append(text);
+    if (!text) this.#element.replaceChildren();
   }
 }

@@ -1,6 +1,7 @@
 import { find, part, setText } from "./dom.js";
 import { LiveText } from "./live-text.js";
 import { showQuestion } from "./question.js";
+import { showSources } from "./sources.js";
 import { numbers, say } from "./start.js";
 
 /** @import { Cost, Frame, Turn } from "./types.js" */
@@ -56,10 +57,13 @@ export class TurnView {
     this.update({ status: "streaming", model, pretend, trimmed, lowered_cap, notice: "" }, this.#waiting);
   }
 
-  /** @param {Frame} frame a `delta` or `reasoning` */
-  append({ type, text, cost }) {
-    const hadBegun = Boolean(type === "delta" ? this.answer.text : this.#thoughts);
+  /** @param {Frame} frame a `delta`, `reasoning` or `retract` */
+  append({ type, text, cost, seq }) {
+    const hadBegun = type !== "retract" && Boolean(type === "delta" ? this.answer.text : this.#thoughts);
+    // A numbered frame follows all that was sent again, which lacks whatever was retracted meanwhile.
+    if (seq) this.answer.cut();
     if (type === "delta") this.answer.append(text);
+    else if (type === "retract") this.answer.set(text);
     else this.#think(text);
     if (cost) this.#showCost({ label: this.turn.pretend ? say("pretend", { amount: cost }) : cost });
     if (!hadBegun || this.#waiting) this.update({});
@@ -82,6 +86,7 @@ export class TurnView {
     if (turn.cost) this.#showCost(turn.cost);
     this.#showReasoningSummary();
     this.#showEnding();
+    if (changes.sources) showSources(this.find(".sources"), changes.sources);
     this.#showRemarks();
     this.#showStepper();
   }
@@ -122,6 +127,7 @@ export class TurnView {
     const hasText = Boolean(this.answer.text.trim());
     setText(this.find(".notice"), notice);
     setText(this.find(".detail"), detail);
+    setText(this.find(".left-out"), hasText || this.isStreaming ? "" : say("leftOut"));
     this.find(".ending").hidden = !notice && status !== "failed";
     this.find("[data-do=continue]").hidden = !hasText || !CAN_CONTINUE.includes(status);
     this.find("[data-do=retry]").hidden = status !== "failed";

@@ -5,6 +5,7 @@
  * @typedef {{model: number, system: string, max_tokens: number}} Choices 0 and "" mean the default.
  * @typedef {{name: string, text: string}} Attachment
  * @typedef {{text: string, files: Attachment[]}} Writing
+ * @typedef {{number: number, url: string, title: string}} Source
  * @typedef {{label: string, is_low: boolean}} Allowance
  *
  * @typedef {object} Cost
@@ -23,6 +24,7 @@
  * @property {string[]} [siblings]
  * @property {string} [reasoning]
  * @property {number | null} [reasoning_ms]
+ * @property {Source[]} [sources]
  * @property {string} [model]
  * @property {boolean} [pretend]
  * @property {string} [notice]

@@ -16,8 +16,8 @@ def model(window=None):
     return AvailableModel(1, "m", "m", 1, "p", endpoint, None, None, False, window, 4096, {}, None)
 
 
-def exchange(prompt, answer, flag=""):
-    return Exchange(uuid4(), None, prompt, answer, "complete", flag, "", None)
+def exchange(prompt, answer):
+    return Exchange(uuid4(), None, prompt, answer, "complete", "", None)
 
 
 def assert_strict(messages):
@@ -28,7 +28,7 @@ def assert_strict(messages):
 
 words = st.text(min_size=1, max_size=300).filter(str.strip)
 answers = st.sampled_from(["", " \n"]) | words
-histories = st.lists(st.builds(exchange, words, answers, st.sampled_from(["", "filtered"])), max_size=12)
+histories = st.lists(st.builds(exchange, words, answers), max_size=12)
 
 
 @given(answers, histories, words, answers, st.none() | st.integers(6000, 9000))
@@ -58,6 +58,7 @@ def test_message_longer_than_the_window_does_not_fit():
         context.build(model(2048), "", [], "word " * 5000, "", 4096)
 
 
-def test_prompt_that_a_filter_refused_is_not_sent_again():
-    built = context.build(model(), "", [exchange("Refused", "", "filtered")], "Next", "", 100)
-    assert [message.content for message in built.messages] == ["Next"]
+def test_message_that_got_no_answer_is_not_sent_again_and_takes_no_room():
+    history = [exchange("Kept", "Yes"), exchange("Refused " * 5000, ""), exchange("Stopped", " \n")]
+    built = context.build(model(2048), "", history, "Next", "", 100)
+    assert ([message.content for message in built.messages], built.trimmed) == (["Kept", "Yes", "Next"], 0)

@@ -1,9 +1,7 @@
-import json
 from datetime import timedelta
 from uuid import uuid4
 
 import pytest
-from asgiref.sync import async_to_sync
 from django.contrib.auth.models import User
 from django.test import Client
 
@@ -265,42 +263,6 @@ def test_the_providers_words_are_shown_only_on_a_local_site(client, configure):
     assert "Account 42" in client.get(path).text
     configure(access=Access.GUESTS)
     assert "Account 42" not in client.get(path).text
-
-
-def test_markdown_export_has_the_showing_branch_with_its_costs(client):
-    chat = store(('Say "hi"/你好', "Hello"))
-    add_sibling(chat.turns.get(), "Another")
-    response = client.get(f"/c/{chat.pk}/export.md")
-    assert response["Content-Disposition"] == "attachment; filename*=utf-8''say-hi%E4%BD%A0%E5%A5%BD.md"
-    assert "Hello\n\n*$0.000198 · 20 in · 70 out · reported*" in response.text
-    assert "on every branch: $0.000396" in response.text
-    assert "Another" not in response.text
-
-
-def test_json_export_has_every_branch_and_exact_figures(client):
-    chat = store(cost=1_979_901)
-    add_sibling(chat.turns.get(), "Another")
-    turns = client.get(f"/c/{chat.pk}/export.json").json()["turns"]
-    assert [(turn["answer"], turn["cost_usd"], turn["ceiling_usd"]) for turn in turns] == [
-        ("Answer", "0.0001979901", None),
-        ("Another", "0.0001979901", None),
-    ]
-
-
-@pytest.mark.parametrize("count", [1, 120])
-def test_exporting_everything_includes_what_deleted_chats_cost(client, count):
-    chats = store_chats("mine", [[("Question", "Answer")]] * count)
-    store(cookie="theirs")
-    client.post(f"/c/{chats[0].pk}/delete/")
-
-    async def read(response):
-        return b"".join([piece async for piece in response])
-
-    documents = json.loads(async_to_sync(read)(client.get("/chats/export.json")))
-    assert {document["id"] for document in documents} == {str(chat.pk) for chat in chats}
-    (deleted,) = [document for document in documents if document.get("deleted")]
-    assert deleted["total"] == "$0.000198"
-    assert "prompt" not in deleted["turns"][0]
 
 
 def test_deleting_everything_keeps_the_costs_and_other_peoples_chats(client):

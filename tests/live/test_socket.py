@@ -61,7 +61,20 @@ def test_strict_provider_accepts_the_turn_after_an_empty_one(site, gateway):
         tab.write(type="stop", chat=chat)
         tab.send("Second", chat)
         assert [tab.until("end")["status"], tab.until("end")["status"]] == ["stopped", "complete"]
-    assert roles_and_texts(gateway) == [("user", "First\n\nSecond")]
+    assert roles_and_texts(gateway) == [("user", "Second")]
+
+
+def test_message_that_the_provider_found_too_long_does_not_fail_the_next(site, gateway):
+    gateway.configure(context_length=200)
+    with site.connect() as tab:
+        refused = tab.ask("long " * 300)
+        assert (refused["cause"], tab.ask("hi", refused["chat"])["status"]) == (
+            "context_too_long",
+            "complete",
+        )
+        assert roles_and_texts(gateway) == [("user", "hi")]
+        gateway.configure(context_length=2000)
+        assert tab.ask("", refused["chat"], redo=refused["id"])["status"] == "complete"
 
 
 def test_context_that_the_provider_finds_too_long_is_trimmed_under_the_same_charge(new_site, gateway):

@@ -1,10 +1,11 @@
 """Runs a call against a scripted provider, or a reader on bytes, and gathers what comes out."""
 
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from chatsite.upstream.call import READERS, Call
 from chatsite.upstream.endpoint import Endpoint, Message, Request
-from chatsite.upstream.events import Outcome, Reasoning, Text, Waiting
+from chatsite.upstream.events import Outcome, Reasoning, Retracted, Text, Waiting
 from chatsite.upstream.profiles import PROFILES, Protocol
 from tests.upstream.fake_provider import FakeProvider
 
@@ -20,7 +21,8 @@ class Result:
 
     @property
     def answer(self):
-        return "".join(event.text for event in self.events if isinstance(event, Text))
+        standing = takewhile(lambda event: event != Retracted(), reversed(self.events))
+        return "".join([event.text for event in standing if isinstance(event, Text)][::-1])
 
     @property
     def reasoning(self):

@@ -22,6 +22,7 @@ KEYS = (
     "id model choices delta content text index finish_reason reasoning reasoning_details thinking refusal"
     " usage prompt_tokens completion_tokens total_tokens cost cost_usd cost_in_usd_ticks"
     " error message code type x_groq response output summary sequence_number data pricing prompt"
+    " citations search_results annotations url_citation url title start_index end_index"
 )
 WORDS = (
     "stop length error thinking message reasoning <think> </think> response.output_text.delta"
@@ -56,6 +57,8 @@ def assert_sane(result):
     assert (outcome.ending is Ending.FAILED) == bool(outcome.failure)
     assert outcome.ending in Ending
     assert_storable(result.answer + result.reasoning + outcome.generation_id + outcome.resolved_model)
+    for source in outcome.citations.sources(result.answer):
+        assert_storable(source["url"] + source["title"])
     if usage := outcome.usage:
         assert usage.cost is None or 0 <= usage.cost <= 10**6
         assert all(0 <= (count or 0) < 2**31 for count in (usage.input_tokens, usage.output_tokens))

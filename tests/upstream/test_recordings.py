@@ -79,3 +79,8 @@ def test_deltas_are_counted_however_the_bytes_are_split(name):
     pieces = split_randomly(recording(name), random.Random(name), 50)
     whole, split = (read(*each, **options_for(EXPECTED[name])) for each in ([recording(name)], pieces))
     assert bool(whole.answer) <= whole.outcome.deltas == split.outcome.deltas
+
+
+def test_recorded_citations_are_listed_once():
+    sources = read(recording("perplexity-chat-cumulative-cost.sse")).outcome.citations.sources("")
+    assert [source["number"] for source in sources if source["url"].startswith("https://")] == [*range(1, 9)]

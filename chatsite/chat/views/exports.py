@@ -1,13 +1,16 @@
 """A visitor's chats as files, with their costs."""
 
+import re
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import TypeVar
 from uuid import UUID
 
 import orjson
-from asgiref.sync import sync_to_async
-from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
-from django.utils.http import content_disposition_header
+from django.db.models import Expression, QuerySet
+from django.db.models.functions import Length
+from django.http import HttpRequest, StreamingHttpResponse
 from django.utils.text import slugify
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
@@ -15,30 +18,37 @@ from django.views.decorators.http import require_safe
 from chatsite.accounts.identity import Caller, for_visitors
 from chatsite.chat import notices
 from chatsite.chat.models import Chat, Turn
+from chatsite.chat.open_blocks import closed
 from chatsite.chat.views.common import Json, own_chat, turns_of
 from chatsite.chat.views.tree import Tree
+from chatsite.downloads import download
 from chatsite.ledger.models import Charge, ChatSession, Status
 from chatsite.ledger.totals import Total, session_totals
 from chatsite.money import exact
+from chatsite.upstream.sources import Source
+
+Row = TypeVar("Row", Turn, Charge)
 
 _SESSIONS_PER_BATCH = 50
+_ROWS_PER_BATCH = 200
+_CHARACTERS_PER_BATCH = 500_000
+_BYTES_PER_PIECE = 2**17
+_MARKDOWN_SIGN = re.compile(r"[\\`*_\[\]<>&$~]")
 
 
 @require_safe
 @for_visitors
-def as_markdown(request: HttpRequest, caller: Caller, chat_id: UUID) -> HttpResponse:
+def as_markdown(request: HttpRequest, caller: Caller, chat_id: UUID) -> StreamingHttpResponse:
     chat = own_chat(caller, chat_id)
-    headers = _saved_as(f"{_file_name(chat)}.md")
-    return HttpResponse("\n\n".join(_markdown(chat)) + "\n", "text/markdown; charset=utf-8", headers=headers)
+    pieces = _gathered(_separated(map(str.encode, _markdown(chat)), b"\n\n"), [b"\n"])
+    return download(request, pieces, f"{_file_name(chat)}.md", "text/markdown; charset=utf-8")
 
 
 @require_safe
 @for_visitors
-def as_json(request: HttpRequest, caller: Caller, chat_id: UUID) -> HttpResponse:
+def as_json(request: HttpRequest, caller: Caller, chat_id: UUID) -> StreamingHttpResponse:
     chat = own_chat(caller, chat_id)
-    return HttpResponse(
-        _documents([chat.pk]), "application/json", headers=_saved_as(f"{_file_name(chat)}.json")
-    )
+    return download(request, _gathered(_documents([chat.pk])), f"{_file_name(chat)}.json", "application/json")
 
 
 @require_safe
@@ -46,26 +56,44 @@ def as_json(request: HttpRequest, caller: Caller, chat_id: UUID) -> HttpResponse
 def everything(request: HttpRequest, caller: Caller) -> StreamingHttpResponse:
     """Deleted chats are included, as the charges that are all that is left of them."""
     sessions = ChatSession.objects.filter(visitor__key=caller.key).order_by("created_at")
-    ids = list(sessions.values_list("pk", flat=True))
-
-    async def pieces() -> AsyncIterator[bytes]:
-        yield b"["
-        for start in range(0, len(ids), _SESSIONS_PER_BATCH):
-            batch = await sync_to_async(_documents)(ids[start : start + _SESSIONS_PER_BATCH])
-            yield (b",\n" if start else b"") + batch
-        yield b"]\n"
-
-    # Django would gzip each piece by itself, and Chromium keeps only the first of those.
-    headers = _saved_as("chats.json") | {"Content-Encoding": "identity"}
-    return StreamingHttpResponse(pieces(), content_type="application/json", headers=headers)
+    documents = _documents(list(sessions.values_list("pk", flat=True)))
+    return download(request, _gathered([b"["], documents, [b"]\n"]), "chats.json", "application/json")
 
 
 def _file_name(chat: Chat) -> str:
     return slugify(chat.title, allow_unicode=True) or "chat"
 
 
-def _saved_as(name: str) -> dict[str, str]:
-    return {"Content-Disposition": content_disposition_header(True, name) or ""}
+def _gathered(*parts: Iterable[bytes]) -> Iterator[bytes]:
+    """Each piece of a download costs a change of thread, so small ones are joined."""
+    piece = bytearray()
+    for each in chain(*parts):
+        piece += each
+        if len(piece) >= _BYTES_PER_PIECE:
+            yield bytes(piece)
+            piece.clear()
+    yield bytes(piece)
+
+
+def _separated(items: Iterable[bytes], separator: bytes) -> Iterator[bytes]:
+    for number, item in enumerate(items):
+        yield separator + item if number else item
+
+
+def _text_length(path: str = "") -> Expression:
+    return Length(f"{path}prompt") + Length(f"{path}answer") + Length(f"{path}reasoning")
+
+
+def _load(rows: QuerySet[Row], sizes: Iterable[tuple[int, int | None]]) -> Iterator[Row | None]:
+    """The row for each (id, length of text), with few in memory at once. None if it was deleted meanwhile."""
+    batch, characters = [], 0
+    for pk, length in sizes:
+        batch.append(pk)
+        characters += length or 0
+        if characters >= _CHARACTERS_PER_BATCH or len(batch) == _ROWS_PER_BATCH:
+            yield from map(rows.in_bulk(batch).get, batch)
+            batch, characters = [], 0
+    yield from map(rows.in_bulk(batch).get, batch)
 
 
 def _markdown(chat: Chat) -> Iterator[str]:
@@ -73,12 +101,25 @@ def _markdown(chat: Chat) -> Iterator[str]:
     yield f"# {chat.title}"
     yield _("Total, on every branch: %(total)s") % {"total": session_totals([chat.pk])[chat.pk]}
     if chat.system_prompt:
-        yield from (f"## {_('System prompt')}", chat.system_prompt)
+        yield from (f"## {_('System prompt')}", closed(chat.system_prompt))
     showing = set(Tree(chat).branch())
-    for turn in turns_of(chat):
-        if turn.key in showing:
-            yield from (f"## {_('You')}", turn.prompt, f"## {turn.model_name}")
-            yield from filter(None, (turn.answer, _footnote(turn)))
+    sizes = turns_of(chat).values_list("key", "pk", _text_length())
+    for turn in filter(
+        None, _load(turns_of(chat), [(pk, size) for key, pk, size in sizes if key in showing])
+    ):
+        yield from (f"## {_('You')}", closed(turn.prompt), f"## {turn.model_name}")
+        if turn.answer:
+            yield closed(turn.answer)
+        if turn.sources:
+            yield from (f"**{_('Sources')}**", "\n".join(map(_source_line, turn.sources)))
+        if footnote := _footnote(turn):
+            yield footnote
+
+
+def _source_line(source: Source) -> str:
+    url, title = source["url"], _MARKDOWN_SIGN.sub(r"\\\g<0>", source["title"])
+    link = f"[{title}](<{url}>)" if title else f"<{url}>"
+    return f"- [{source['number']}] {link if url else title}"
 
 
 def _footnote(turn: Turn) -> str:
@@ -91,21 +132,51 @@ def _footnote(turn: Turn) -> str:
     return f"*{' · '.join(filter(None, parts))}*"
 
 
-def _documents(session_ids: list[UUID]) -> bytes:
+def _documents(session_ids: list[UUID]) -> Iterator[bytes]:
     """A JSON object for each session, with commas between them. Every branch is included."""
-    chats, totals = Chat.objects.in_bulk(session_ids), session_totals(session_ids)
-    turns: defaultdict[UUID, list[Json]] = defaultdict(list)
-    for charge in Charge.objects.filter(session__in=session_ids).select_related("turn").order_by("pk"):
-        words = _words(charge.turn) if hasattr(charge, "turn") else {}
-        turns[charge.session_id].append(words | _figures(charge))
-    for turn in Turn.objects.filter(chat__in=session_ids, charge=None).order_by("-pk"):
-        facts = {"created_at": turn.created_at, "model": turn.model_name, "status": turn.status}
-        turns[turn.chat_id].insert(0, _words(turn) | facts)
-    documents = (
-        {"id": id, **_heading(chats.get(id)), "total": str(totals[id]), "turns": turns[id]}
-        for id in session_ids
-    )
-    return b",\n".join(orjson.dumps(document, option=orjson.OPT_INDENT_2) for document in documents)
+    for start in range(0, len(session_ids), _SESSIONS_PER_BATCH):
+        batch = session_ids[start : start + _SESSIONS_PER_BATCH]
+        chats, totals = Chat.objects.in_bulk(batch), session_totals(batch)
+        unpaid = _by_session(batch, Turn.objects.filter(charge=None), "chat", _text_length())
+        paid = _by_session(batch, Charge.objects.select_related("turn"), "session", _text_length("turn__"))
+        for id, turns, charges in zip(batch, unpaid, paid, strict=True):
+            if id != session_ids[0]:
+                yield b",\n"
+            heading = {"id": id, **_heading(chats.get(id)), "total": str(totals[id])}
+            yield from _document(heading, chain(map(_unpaid_turn, turns), map(_paid_turn, charges)))
+
+
+def _by_session(
+    ids: list[UUID], rows: QuerySet[Row], field: str, length: Expression
+) -> Iterator[Iterator[Row]]:
+    """Each session's rows must be read before the next one's: small chats share a query."""
+    sizes = defaultdict(list)
+    for id, pk, size in rows.filter(**{f"{field}__in": ids}).order_by("pk").values_list(field, "pk", length):
+        sizes[id].append((pk, size))
+    loaded = _load(rows, chain(*(sizes[id] for id in ids)))
+    return (filter(None, islice(loaded, len(sizes[id]))) for id in ids)
+
+
+def _document(heading: Json, turns: Iterable[Json]) -> Iterator[bytes]:
+    """The heading with a list of turns, laid out as if it had been written in one go."""
+    yield _indented(heading).removesuffix(b"\n}") + b',\n  "turns": ['
+    ending = b"]\n}"
+    for piece in _separated(((b"\n" + _indented(turn)).replace(b"\n", b"\n    ") for turn in turns), b","):
+        yield piece
+        ending = b"\n  ]\n}"
+    yield ending
+
+
+def _indented(value: Json) -> bytes:
+    return orjson.dumps(value, option=orjson.OPT_INDENT_2)
+
+
+def _unpaid_turn(turn: Turn) -> Json:
+    return _words(turn) | {"created_at": turn.created_at, "model": turn.model_name, "status": turn.status}
+
+
+def _paid_turn(charge: Charge) -> Json:
+    return (_words(charge.turn) if hasattr(charge, "turn") else {}) | _figures(charge)
 
 
 def _heading(chat: Chat | None) -> Json:
@@ -126,6 +197,7 @@ def _words(turn: Turn) -> Json:
         "prompt": turn.prompt,
         "answer": turn.answer,
         "reasoning": turn.reasoning,
+        "sources": turn.sources or [],
     }
 
 

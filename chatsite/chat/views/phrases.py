@@ -19,6 +19,7 @@ def _reply_phrases() -> dict[str, str]:
         "tokens": _("%(input)s in · %(output)s out"),
         "pretend": _("%(amount)s pretend"),
         "trimmed": _("Earlier turns left out to fit the model's window: %(count)s."),
+        "leftOut": _("This message got no answer, so it is left out of what the model sees."),
         "loweredCap": _("Limited to %(count)s tokens to stay within the budget."),
         "waiting": _("The provider is busy. Asking again in %(seconds)s s."),
         "version": _("Version %(number)s of %(count)s"),

@@ -1,18 +1,14 @@
-from collections.abc import AsyncIterator, Iterator
 from itertools import chain
 
-from django.http import StreamingHttpResponse
 from django.http.response import HttpResponseBase
-from django.utils.http import content_disposition_header
-from django.utils.text import compress_sequence
 
-from chatsite import database
 from chatsite.console import reading
 from chatsite.console.exports import FORMATS, GROUPINGS, CostExport
 from chatsite.console.filters import QueryParams
 from chatsite.console.models import Reading
 from chatsite.console.selection import Selection
 from chatsite.console.views.base import Context, ReportView
+from chatsite.downloads import download
 
 # Without it, Excel reads a CSV file in the computer's own legacy encoding.
 _BYTE_ORDER_MARK = "\ufeff"
@@ -42,19 +38,4 @@ class DownloadView(ExportView):
         text = CostExport(selection, self.grouping, with_titles).text(self.file_format)
         body = map(str.encode, chain([_BYTE_ORDER_MARK] if self.file_format == "csv" else [], text))
         name = "-".join(["chatsite", f"{self.grouping}s", *(str(day) for day in selection.days if day)])
-        return self._stream(body, f"{name}.{self.file_format}")
-
-    def _stream(self, body: Iterator[bytes], filename: str) -> StreamingHttpResponse:
-        headers = {
-            "Content-Disposition": content_disposition_header(True, filename),
-            "Vary": "Accept-Encoding",
-        }
-        # Django's middleware would compress on the event loop, and each piece as a gzip file of its own.
-        if "gzip" in self.request.headers.get("Accept-Encoding", ""):
-            body, headers["Content-Encoding"] = compress_sequence(body), "gzip"
-        return StreamingHttpResponse(_off_the_loop(body), FORMATS[self.file_format], headers=headers)
-
-
-async def _off_the_loop(pieces: Iterator[bytes]) -> AsyncIterator[bytes]:
-    while (piece := await database.run_aside(lambda: next(pieces, None))) is not None:
-        yield piece
+        return download(self.request, body, f"{name}.{self.file_format}", FORMATS[self.file_format])
