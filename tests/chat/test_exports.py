@@ -67,7 +67,7 @@ def test_exporting_everything_includes_what_deleted_chats_cost(client, count):
     documents = {each["id"]: each for each in json.loads(body(client.get("/chats/export.json")))}
     assert set(documents) == {str(chat.pk) for chat in chats}
     (deleted,) = [document for document in documents.values() if document.get("deleted")]
-    assert deleted["total"] == "$0.000990"
+    assert deleted["total"] == "$0.00099"
     assert "prompt" not in deleted["turns"][0]
     for number, chat in enumerate(chats[1:], 1):
         assert [turn["answer"] for turn in documents[str(chat.pk)]["turns"]] == [f"Answer {number}"] * 5

@@ -3,12 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
-from typing import TypeVar
+from itertools import chain, islice, starmap
 from uuid import UUID
 
 import orjson
-from django.db.models import Expression, QuerySet
+from django.db.models import Expression
 from django.db.models.functions import Length
 from django.http import HttpRequest, StreamingHttpResponse
 from django.utils.text import slugify
@@ -19,7 +18,7 @@ from chatsite.accounts.identity import Caller, for_visitors
 from chatsite.chat import notices
 from chatsite.chat.models import Chat, Turn
 from chatsite.chat.open_blocks import closed
-from chatsite.chat.views.common import Json, own_chat, turns_of
+from chatsite.chat.views.common import Json, own_chat
 from chatsite.chat.views.tree import Tree
 from chatsite.downloads import download
 from chatsite.ledger.models import Charge, ChatSession, Status
@@ -27,13 +26,15 @@ from chatsite.ledger.totals import Total, session_totals
 from chatsite.money import exact
 from chatsite.upstream.sources import Source
 
-Row = TypeVar("Row", Turn, Charge)
-
 _SESSIONS_PER_BATCH = 50
 _ROWS_PER_BATCH = 200
 _CHARACTERS_PER_BATCH = 500_000
 _BYTES_PER_PIECE = 2**17
 _MARKDOWN_SIGN = re.compile(r"[\\`*_\[\]<>&$~]")
+
+# The ids of a turn and of its charge, either of which may be missing, and the length of the turn's text.
+Entry = tuple[int | None, int | None, int | None]
+Pair = tuple[Turn | None, Charge | None]
 
 
 @require_safe
@@ -84,36 +85,46 @@ def _text_length(path: str = "") -> Expression:
     return Length(f"{path}prompt") + Length(f"{path}answer") + Length(f"{path}reasoning")
 
 
-def _load(rows: QuerySet[Row], sizes: Iterable[tuple[int, int | None]]) -> Iterator[Row | None]:
-    """The row for each (id, length of text), with few in memory at once. None if it was deleted meanwhile."""
+def _load(entries: Iterable[Entry]) -> Iterator[Pair]:
+    """Each entry's rows, with little text in memory at once."""
     batch, characters = [], 0
-    for pk, length in sizes:
-        batch.append(pk)
+    for turn_id, charge_id, length in entries:
+        batch.append((turn_id, charge_id))
         characters += length or 0
         if characters >= _CHARACTERS_PER_BATCH or len(batch) == _ROWS_PER_BATCH:
-            yield from map(rows.in_bulk(batch).get, batch)
+            yield from _load_batch(batch)
             batch, characters = [], 0
-    yield from map(rows.in_bulk(batch).get, batch)
+    yield from _load_batch(batch)
+
+
+def _load_batch(ids: list[tuple[int | None, int | None]]) -> Iterator[Pair]:
+    # With `select_related` the two would refer to each other, and stay until the garbage collector ran.
+    turns = Turn.objects.in_bulk([turn_id for turn_id, _charge_id in ids])
+    charges = Charge.objects.in_bulk([charge_id for _turn_id, charge_id in ids])
+    return ((turns.get(turn_id), charges.get(charge_id)) for turn_id, charge_id in ids)
 
 
 def _markdown(chat: Chat) -> Iterator[str]:
     """The branch that is showing."""
-    yield f"# {chat.title}"
+    yield f"# {' '.join(chat.title.splitlines())}"
     yield _("Total, on every branch: %(total)s") % {"total": session_totals([chat.pk])[chat.pk]}
     if chat.system_prompt:
         yield from (f"## {_('System prompt')}", closed(chat.system_prompt))
     showing = set(Tree(chat).branch())
-    sizes = turns_of(chat).values_list("key", "pk", _text_length())
-    for turn in filter(
-        None, _load(turns_of(chat), [(pk, size) for key, pk, size in sizes if key in showing])
-    ):
-        yield from (f"## {_('You')}", closed(turn.prompt), f"## {turn.model_name}")
-        if turn.answer:
-            yield closed(turn.answer)
-        if turn.sources:
-            yield from (f"**{_('Sources')}**", "\n".join(map(_source_line, turn.sources)))
-        if footnote := _footnote(turn):
-            yield footnote
+    entries = chat.turns.order_by("pk").values_list("key", "pk", "charge", _text_length())
+    for turn, charge in _load(entry[1:] for entry in entries if entry[0] in showing):
+        if turn:
+            yield from _paragraphs(turn, charge)
+
+
+def _paragraphs(turn: Turn, charge: Charge | None) -> Iterator[str]:
+    yield from (f"## {_('You')}", closed(turn.prompt), f"## {turn.model_name}")
+    if turn.answer:
+        yield closed(turn.answer)
+    if turn.sources:
+        yield from (f"**{_('Sources')}**", "\n".join(map(_source_line, turn.sources)))
+    if charge and charge.status != Status.STREAMING:
+        yield _footnote(turn, charge)
 
 
 def _source_line(source: Source) -> str:
@@ -122,10 +133,7 @@ def _source_line(source: Source) -> str:
     return f"- [{source['number']}] {link if url else title}"
 
 
-def _footnote(turn: Turn) -> str:
-    charge = turn.charge
-    if not charge or charge.status == Status.STREAMING:
-        return ""
+def _footnote(turn: Turn, charge: Charge) -> str:
     counts = {"input": charge.input_tokens or 0, "output": charge.output_tokens or 0}
     tokens = _("%(input)s in · %(output)s out") % counts
     parts = (str(Total.of(charge)), tokens, charge.basis, notices.ending(turn, charge))
@@ -137,24 +145,27 @@ def _documents(session_ids: list[UUID]) -> Iterator[bytes]:
     for start in range(0, len(session_ids), _SESSIONS_PER_BATCH):
         batch = session_ids[start : start + _SESSIONS_PER_BATCH]
         chats, totals = Chat.objects.in_bulk(batch), session_totals(batch)
-        unpaid = _by_session(batch, Turn.objects.filter(charge=None), "chat", _text_length())
-        paid = _by_session(batch, Charge.objects.select_related("turn"), "session", _text_length("turn__"))
-        for id, turns, charges in zip(batch, unpaid, paid, strict=True):
+        entries = _entries_of(batch)
+        # Small chats share their queries.
+        pairs = _load(chain(*(entries[id] for id in batch)))
+        for id in batch:
             if id != session_ids[0]:
                 yield b",\n"
             heading = {"id": id, **_heading(chats.get(id)), "total": str(totals[id])}
-            yield from _document(heading, chain(map(_unpaid_turn, turns), map(_paid_turn, charges)))
+            yield from _document(heading, filter(None, starmap(_record, islice(pairs, len(entries[id])))))
 
 
-def _by_session(
-    ids: list[UUID], rows: QuerySet[Row], field: str, length: Expression
-) -> Iterator[Iterator[Row]]:
-    """Each session's rows must be read before the next one's: small chats share a query."""
-    sizes = defaultdict(list)
-    for id, pk, size in rows.filter(**{f"{field}__in": ids}).order_by("pk").values_list(field, "pk", length):
-        sizes[id].append((pk, size))
-    loaded = _load(rows, chain(*(sizes[id] for id in ids)))
-    return (filter(None, islice(loaded, len(sizes[id]))) for id in ids)
+def _entries_of(session_ids: list[UUID]) -> dict[UUID, list[Entry]]:
+    """Turns that this site did not pay for come first."""
+    unpaid = Turn.objects.filter(chat__in=session_ids, charge=None).order_by("pk")
+    charges = Charge.objects.filter(session__in=session_ids).order_by("pk")
+    entries = defaultdict(list)
+    for id, turn_id, charge_id, length in chain(
+        unpaid.values_list("chat", "pk", "charge", _text_length()),
+        charges.values_list("session", "turn", "pk", _text_length("turn__")),
+    ):
+        entries[id].append((turn_id, charge_id, length))
+    return entries
 
 
 def _document(heading: Json, turns: Iterable[Json]) -> Iterator[bytes]:
@@ -171,12 +182,11 @@ def _indented(value: Json) -> bytes:
     return orjson.dumps(value, option=orjson.OPT_INDENT_2)
 
 
-def _unpaid_turn(turn: Turn) -> Json:
-    return _words(turn) | {"created_at": turn.created_at, "model": turn.model_name, "status": turn.status}
-
-
-def _paid_turn(charge: Charge) -> Json:
-    return (_words(charge.turn) if hasattr(charge, "turn") else {}) | _figures(charge)
+def _record(turn: Turn | None, charge: Charge | None) -> Json:
+    if not turn:
+        return _figures(charge) if charge else {}
+    facts = {"created_at": turn.created_at, "model": turn.model_name, "status": turn.status}
+    return _words(turn) | (_figures(charge) if charge else facts)
 
 
 def _heading(chat: Chat | None) -> Json:
