@@ -14,8 +14,9 @@ _HTML_ENDS = {
     "<!--": "-->",
     "<?": "?>",
     "<![cdata[": "]]>",
+    "<!": ">",
 }
-_HTML_START = re.compile(r"<(?:pre|script|style|textarea)(?![^\s>])|<!--|<\?|<!\[cdata\[")
+_HTML_START = re.compile(r"<(?:pre|script|style|textarea)(?![^\s>])|<!--|<\?|<!\[cdata\[|<!(?=[a-z])")
 # Code spans and escapes are matched only to be passed over.
 _MATH_MARK = re.compile(r"(`+)[^`\n]+\1|\\(?:begin|end)\{[A-Za-z]+\*?\}|\\.|\$+")
 _TEX_SIGN = re.compile(r"[\\^_={+]")
@@ -37,7 +38,7 @@ def closed(text: str) -> str:
     # With a final line break, the parser counts a last line that is blank as any other.
     lines = re.split(r"\r\n?|\n", text.removesuffix("\n"))
     blocks = [token for token in _PARSER.parse("\n".join(lines) + "\n") if token.map and not token.nesting]
-    for block, position, closer in filter(None, (_open_code(blocks), _open_formula(blocks))):
+    for block, position, closer in filter(None, (_open_code(blocks, len(lines)), _open_formula(blocks))):
         opening = lines[_lines_of(block).start + block.content.count("\n", 0, position)]
         # Inside a list or a quotation, the closing line must be as well.
         indent = re.sub(r"[^>\t]", " ", _CONTAINERS.findall(opening)[0])
@@ -49,9 +50,9 @@ def _lines_of(block: Token) -> range:
     return range(*block.map or [0])
 
 
-def _open_code(blocks: list[Token]) -> _Opening | None:
-    """Only the last block can run to the end of the text."""
-    for block in blocks[-1:]:
+def _open_code(blocks: list[Token], line_count: int) -> _Opening | None:
+    """A block that stops short of the last line was ended by its list or quotation."""
+    for block in [last for last in blocks[-1:] if _lines_of(last).stop == line_count]:
         if block.type == "fence" and len(_lines_of(block)) < block.content.count("\n") + 2:
             return _Opening(block, 0, block.markup)
         html = block.content.lstrip().lower() if block.type == "html_block" else ""

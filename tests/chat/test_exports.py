@@ -130,6 +130,7 @@ def test_exports_list_sources_and_close_fences(client):
         ("<!-- a note\n\nmore", "\n-->"),
         ("<script>\nlet a;", "\n</script>"),
         ("```\n$$\n```\nUse `$$` or ``` here.", ""),
+        ("- ```\n>", ""),
         ("    ```\n    indented", ""),
         ("Cheap: $, dear: $$\n\n- $$ moderate\n\nSee \\[1\\].", ""),
         ("$$\n\\begin{aligned}x\\end{aligned}\n$$", ""),
