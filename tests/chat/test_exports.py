@@ -13,9 +13,8 @@ from chatsite.accounts.identity import COOKIE_NAME
 from chatsite.chat.models import Turn
 from chatsite.chat.open_blocks import closed
 from tests.chat.stored_chats import store_chats
-from tests.chat.test_views import add_sibling, store
+from tests.chat.test_views import add_sibling, body, store
 
-# A download reads the database on threads of its own.
 stored = pytest.mark.django_db(transaction=True)
 
 
@@ -23,11 +22,6 @@ stored = pytest.mark.django_db(transaction=True)
 def client(client):
     client.cookies[COOKIE_NAME] = "mine"
     return client
-
-
-@async_to_sync
-async def body(response):
-    return b"".join([piece async for piece in response]).decode()
 
 
 @stored

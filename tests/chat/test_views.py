@@ -2,6 +2,7 @@ from datetime import timedelta
 from uuid import uuid4
 
 import pytest
+from asgiref.sync import async_to_sync
 from django.contrib.auth.models import User
 from django.test import Client
 
@@ -38,6 +39,12 @@ def add_sibling(turn, answer):
     charge.save()
     fields = {"chat": turn.chat, "parent": turn.parent, "prompt": turn.prompt}
     return Turn.objects.create(key=uuid4(), charge=charge, answer=answer, **fields)
+
+
+@async_to_sync
+async def body(download):
+    """It reads the database on threads of its own, so its test must commit."""
+    return b"".join([piece async for piece in download]).decode()
 
 
 def titles(client, **query):
@@ -244,6 +251,7 @@ def test_forecast_gives_the_likely_cost_and_near_a_budget_the_hold_with_its_hidd
     assert forecast() == "Next reply: about $0.0034, at most $0.0062"
 
 
+@pytest.mark.django_db(transaction=True)
 def test_a_turn_with_no_charge_is_shown_and_exported(client):
     chat = store()
     Turn.objects.update(charge=None)
@@ -254,7 +262,7 @@ def test_a_turn_with_no_charge_is_shown_and_exported(client):
         "complete",
         None,
     )
-    assert all("Answer" in client.get(f"/c/{chat.pk}/export.{kind}").text for kind in ("md", "json"))
+    assert all("Answer" in body(client.get(f"/c/{chat.pk}/export.{kind}")) for kind in ("md", "json"))
     assert client.get(f"/c/{chat.pk}/turns/{chat.leaf}/cost/").status_code == 404
 
 
