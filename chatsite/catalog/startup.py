@@ -6,7 +6,6 @@ from urllib.parse import urlsplit
 
 from django.db import transaction
 from django.utils import timezone
-from django.utils.crypto import salted_hmac
 
 from chatsite.catalog import keys
 from chatsite.catalog.models import Model, Origin, Price, Provider
@@ -25,7 +24,7 @@ class ProviderInUse(Exception):
 def apply_provider(config: Config, others_are_running: Callable[[], bool]) -> str:
     """Returns a line that says what answers. `others_are_running` is slow, so it is asked only if need be."""
     offered = Model.objects.filter(is_enabled=True, provider__is_enabled=True)
-    if _would_change_provider(config.provider) and others_are_running():
+    if _would_replace_provider(config.provider) and others_are_running():
         # A server that names no provider can share a real one. A demo gateway ends with its own server.
         offered = offered.exclude(provider__origin=Origin.DEMO)
         if config.provider or not offered.exists():
@@ -51,21 +50,13 @@ def apply_provider(config: Config, others_are_running: Callable[[], bool]) -> st
     return f"Provider: {model.provider.name}, model {model.name}."
 
 
-def _would_change_provider(first: FirstProvider | None) -> bool:
+def _would_replace_provider(first: FirstProvider | None) -> bool:
     started = Provider.objects.exclude(origin=Origin.ADMIN)
     if not first:
         return not has_operators_provider() or started.filter(is_enabled=True).exists()
-    same = started.filter(base_url=first.endpoint.base_url, started_with__model=first.model).first()
-    # Release 0.1.0 stored no digest.
-    return not same or same.started_with.get("digest") not in (None, _digest(first))
-
-
-def _digest(first: FirstProvider) -> str:
-    """Of the variables themselves, since what they were stored as can be edited in the admin."""
-    endpoint = first.endpoint
-    values = (endpoint.api_key, endpoint.profile.name, endpoint.protocol.value)
-    prices = (first.price_input, first.price_output, first.unit_rate)
-    return salted_hmac("chatsite.first-provider", repr((values, prices)), algorithm="sha256").hexdigest()
+    # A new key, model or price at the same provider must be able to roll out one server at a time.
+    same = started.filter(base_url=first.endpoint.base_url, is_enabled=True)
+    return not (same if first.endpoint.api_key else same.filter(encrypted_key="")).exists()
 
 
 def has_operators_provider() -> bool:
@@ -101,12 +92,7 @@ def apply_first_provider(first: FirstProvider) -> None:
         "profile": endpoint.profile.name,
         "protocol": endpoint.protocol.value,
         "is_enabled": True,
-        "started_with": {
-            "model": first.model,
-            "prices": has_prices,
-            "unit_rate": has_rate,
-            "digest": _digest(first),
-        },
+        "started_with": {"model": first.model, "prices": has_prices, "unit_rate": has_rate},
         "prices_due_at": timezone.now(),
     } | ({"unit_rate": first.unit_rate} if has_rate else {})
     provider, _ = Provider.objects.update_or_create(

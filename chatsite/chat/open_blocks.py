@@ -1,12 +1,13 @@
 """Closes what a piece of Markdown leaves open, so that the text after it does not fall inside."""
 
 import re
-from typing import NamedTuple
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
 
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
 
-_PARSER = MarkdownIt().disable(["inline", "reference"])
 _MAY_OPEN = re.compile(r"```|~~~|\$\$|\\\[|\\begin|<[!?pstPST]")
 _CONTAINERS = re.compile(r"(?:[ \t>]|[-+*][ \t]|\d{1,9}[.)][ \t])*")
 _HTML_ENDS = {
@@ -25,8 +26,16 @@ _MATH_ENDS = {"$$": "$$", "\\[": "\\]"}
 _LOOK_AHEAD = 200
 
 
+@cache
+def _parser() -> "MarkdownIt":
+    """Loaded by the first export, to keep an idle server small."""
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt().disable(["inline", "reference"])
+
+
 class _Opening(NamedTuple):
-    block: Token
+    block: "Token"
     position: int
     closer: str
 
@@ -37,7 +46,7 @@ def closed(text: str) -> str:
         return text
     # With a final line break, the parser counts a last line that is blank as any other.
     lines = re.split(r"\r\n?|\n", text.removesuffix("\n"))
-    blocks = [token for token in _PARSER.parse("\n".join(lines) + "\n") if token.map and not token.nesting]
+    blocks = [token for token in _parser().parse("\n".join(lines) + "\n") if token.map and not token.nesting]
     for block, position, closer in filter(None, (_open_code(blocks, len(lines)), _open_formula(blocks))):
         opening = lines[_lines_of(block).start + block.content.count("\n", 0, position)]
         # Inside a list or a quotation, the closing line must be as well.
@@ -46,7 +55,7 @@ def closed(text: str) -> str:
     return text
 
 
-def _lines_of(block: Token) -> range:
+def _lines_of(block: "Token") -> range:
     return range(*block.map or [0])
 
 

@@ -59,7 +59,7 @@ def test_it_asks_for_migrate_then_runs_the_main_job_and_closes_every_reply(
         page = fetch(site.url, headers={"Daphne-Root-Path": "/elsewhere"})
         assert page.status_code == 200 and "/elsewhere" not in page.text
 
-        rival = kind(tmp_path, options=options, **site.settings | {"CHATSITE_MODEL": "other"})
+        rival = kind(tmp_path, options=options, **site.settings | {"CHATSITE_API_KEY": None})
         assert "Another server is running" in refusal(rival)
 
         tabs = [site.connect() for _ in range(5)]

@@ -114,9 +114,11 @@ def test_servers_that_start_at_once_set_up_one_database(tmp_path, gateway, reque
 @pytest.mark.quick_heartbeat
 def test_a_second_server_leaves_the_provider_alone_and_a_lone_one_withdraws_it(new_site, tmp_path, gateway):
     first = new_site(**provider_settings(gateway))
-    for change in ({"CHATSITE_API_KEY": "sk-other"}, {"CHATSITE_MODEL": "other"}):
+    for change in ({"CHATSITE_API_KEY": None}, {"CHATSITE_BASE_URL": f"{gateway.base_url}/other"}):
         other = Site(tmp_path, **first.settings | change)
         assert "Another server is running" in refusal(other, "--port", 0)
+    new_site(**first.settings | {"CHATSITE_API_KEY": "sk-rotated"}).stop()
+    gateway.configure(api_key="sk-rotated")
     second = new_site()
     assert "Provider: xark" in second.log()
     for site in (first, second):
