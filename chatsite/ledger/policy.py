@@ -1,9 +1,10 @@
 """The models, prices and budgets in force, read again only when one of them has changed."""
 
 from dataclasses import dataclass
-from uuid import uuid4
+from uuid import NAMESPACE_OID, UUID, uuid4, uuid5
 
 from django.conf import settings
+from django.utils import timezone
 
 from chatsite.catalog.available import AvailableModel, available_models
 from chatsite.catalog.rates import Rates
@@ -48,6 +49,11 @@ def current_policy(*, lock: bool = False) -> SpendingPolicy:
             controls.revision, controls.is_paused, available_models(), _budgets(), fallback
         )
     return policy
+
+
+def policy_stamp() -> UUID:
+    """Changes with the policy, and at midnight, when budgets start afresh."""
+    return uuid5(NAMESPACE_OID, f"{current_policy().revision} {timezone.localdate()}")
 
 
 def note_change(**_: object) -> None:

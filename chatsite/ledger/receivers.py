@@ -32,10 +32,11 @@ def stop_all_when_paused(instance: Controls, **_: object) -> None:
 
 
 @receiver(post_save, sender=Visitor)
-def stop_blocked_visitor(instance: Visitor, **_: object) -> None:
-    if instance.is_blocked:
-        # Makes a send that was admitted a moment ago check again.
+def stop_blocked_visitor(instance: Visitor, update_fields: frozenset[str] | None, **_: object) -> None:
+    if instance.is_blocked or "is_blocked" in (update_fields or ()):
+        # Makes a send that was admitted a moment ago check again, and open pages too.
         note_change()
+    if instance.is_blocked:
         request_stop(instance.charges.all(), Interruption.BLOCKED)
 
 

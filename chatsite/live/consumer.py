@@ -127,6 +127,7 @@ def _obey(tab: Tab, frame: Frame) -> None:
         case "stop":
             hub.stop(tab, frames.read_uuid(frame, "chat"), frames.optional_uuid(frame, "id"))
         case "watch":
+            tab.policy = frames.optional_uuid(frame, "policy")
             hub.listening.watch(tab, frames.optional_uuid(frame, "chat"))
         case "ping":
             tab.deliver(b'{"type":"pong"}')

@@ -1,4 +1,4 @@
-"""Tells open pages when a cost has changed: settled, priced or swept, by this process or any other."""
+"""Tells open pages when a cost or the spending policy has changed, by this process or any other."""
 
 from datetime import datetime, timedelta
 
@@ -7,6 +7,7 @@ from django.utils import timezone, translation
 from chatsite import database
 from chatsite.chat.models import Turn
 from chatsite.ledger.models import Charge
+from chatsite.ledger.policy import policy_stamp
 from chatsite.live.endings import cost_frame
 from chatsite.live.frames import encode
 from chatsite.live.tabs import Tab, Tabs
@@ -26,6 +27,7 @@ class CostUpdates:
         if pages := {key: list(self._tabs.pages_of(key)) for key in self._tabs.visitors_with_pages()}:
             for tab, frame in await database.run_aside(self._frames, pages):
                 tab.deliver(frame)
+            await _tell_of_policy([tab for tabs in pages.values() for tab in tabs if tab.policy])
         self._since = now
 
     def _frames(self, pages: dict[str, list[Tab]]) -> list[tuple[Tab, bytes]]:
@@ -40,3 +42,13 @@ class CostUpdates:
                             frames.append((tab, encode(cost_frame(charge.turn, charge))))
         self._told = {(turn_id, revised_at) for turn_id, revised_at, _ in rows}
         return frames
+
+
+async def _tell_of_policy(tabs: list[Tab]) -> None:
+    if not tabs:
+        return
+    stamp = await database.run_aside(policy_stamp)
+    for tab in tabs:
+        if tab.policy != stamp:
+            tab.policy = stamp
+            tab.deliver(encode({"type": "policy", "policy": stamp}))

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class Tab:
     """One socket, and what it listens to."""
 
-    __slots__ = ("caller", "id", "is_open", "language", "outbox", "replies", "showing", "stopping")
+    __slots__ = ("caller", "id", "is_open", "language", "outbox", "policy", "replies", "showing", "stopping")
 
     def __init__(self, caller: Caller, language: str) -> None:
         self.id = uuid4().hex
@@ -26,6 +26,8 @@ class Tab:
         """ASGI messages for the consumer to send, so that a reply never waits for one of its listeners."""
         self.replies: set[Reply] = set()
         self.showing: UUID | None = None
+        self.policy: UUID | None = None
+        """The stamp of the spending policy that its page knows, if it wants to hear of another."""
         self.stopping: asyncio.Task[None] | None = None
         self.is_open = True
 

@@ -1,11 +1,13 @@
 /** Rename, pin, export and delete, for any chat. */
 
 import { focusComposer } from "./composer.js";
+import { chat } from "./current.js";
 import { find } from "./dom.js";
 import { onActivity } from "./frames.js";
 import { post } from "./http.js";
 import { ask, togglePopover } from "./popups.js";
 import { say } from "./start.js";
+import { lastOfBranch } from "./thread.js";
 
 /** @import { Heading } from "./types.js" */
 
@@ -16,7 +18,8 @@ export function showChatMenu({ id, title, pinned }, button) {
   find("#pin").onclick = async () => onActivity(await post(`${path}pin/`, { pinned: !pinned }));
   find("#rename").onclick = () => rename(path, title);
   find("#delete").onclick = () => remove(path, title);
-  find("#export-markdown").setAttribute("href", `${path}export.md`);
+  const onScreen = id === chat.id && lastOfBranch() ? `?through=${lastOfBranch()}` : "";
+  find("#export-markdown").setAttribute("href", `${path}export.md${onScreen}`);
   find("#export-json").setAttribute("href", `${path}export.json`);
   togglePopover(find("#chat-menu"), button, button.closest("#sidebar") ? "start" : "end");
 }

@@ -5,12 +5,11 @@ import { ignoreProblem, post } from "./http.js";
 import { currentModel, offerModels, showModels, startModelPicker } from "./models.js";
 import { draftBytes, showOutlook, whenDraftResizes } from "./outlook.js";
 import { ask } from "./popups.js";
+import { reviewRefusal } from "./refusal.js";
 import { lengthProblem, say, start } from "./start.js";
 import { keep, recall } from "./storage.js";
 
 /** @import { Choices, Outlook } from "./types.js" */
-
-const PREPARATION_POLL_MS = 1_000;
 
 /** @type {HTMLTextAreaElement} */
 const system = find("#system");
@@ -21,10 +20,9 @@ const settingsButton = find("#open-settings");
 let place = "";
 /** @type {Choices} */
 let choices = { model: 0, system: "", max_tokens: 0 };
-/** @type {() => {chat: string | null, after?: string}} */
+/** @type {() => {chat: string | null, after?: string | null}} */
 let position = () => ({ chat: null });
 let latestRequest = 0;
-let poll = 0;
 
 /** @param {typeof position} whereNextMessageGoes */
 export function startChoices(whereNextMessageGoes) {
@@ -67,7 +65,6 @@ export function moveChoices(key) {
 
 export async function refreshOutlook() {
   const request = ++latestRequest;
-  clearTimeout(poll);
   /** @type {Outlook | undefined} */
   const outlook = await post("/outlook/", { ...position(), ...choices, draft_bytes: draftBytes }).catch(
     ignoreProblem,
@@ -76,9 +73,7 @@ export async function refreshOutlook() {
   offerModels(outlook.models);
   show();
   showOutlook(outlook, Boolean(currentModel(choices.model)?.pretend));
-  if (outlook.models.some(({ preparation }) => preparation && preparation.state !== "failed")) {
-    poll = window.setTimeout(refreshOutlook, PREPARATION_POLL_MS);
-  }
+  reviewRefusal(outlook, currentModel(choices.model));
 }
 
 function show() {

@@ -4,7 +4,7 @@ import { checkRoom, fileChip, joinWriting, readAttachment } from "./attachments.
 import { closest, find } from "./dom.js";
 import { showDraftSize } from "./outlook.js";
 import { Problem, showProblem } from "./problem.js";
-import { keep, recall } from "./storage.js";
+import { keep, namesLike, recall } from "./storage.js";
 import { Textbox, touchOnly } from "./textbox.js";
 
 /** @import { Attachment, Writing } from "./types.js" */
@@ -23,23 +23,28 @@ let place = "";
 let files = [];
 /** @type {Attempt | undefined} */
 let attempt;
+/** Where the unanswered messages that are back in the box are kept. @type {string[]} */
+let recovered = [];
 
 /**
  * @param {object} actions
+ * @param {() => Promise<boolean>} actions.reachEnd
  * @param {(writing: Writing, attempt?: Attempt) => void} actions.send
  * @param {() => void} actions.stop
- * @param {() => boolean} actions.editLast
+ * @param {() => void} actions.editLast
  */
-export function startComposer({ send, stop, editLast }) {
-  form.addEventListener("submit", (event) => {
+export function startComposer({ reachEnd, send, stop, editLast }) {
+  form.addEventListener("submit", async (event) => {
     event.preventDefault();
-    if (joinWriting(writing())) send(writing(), attempt);
-    else textbox.element.focus();
+    if (!joinWriting(writing())) textbox.element.focus();
+    else if (await reachEnd() && joinWriting(writing())) send(writing(), attempt);
   });
   // Stop appears where Send was, so a double click on Send would land on it.
   stopButton.addEventListener("click", (event) => event.detail > 1 || stop());
-  textbox.element.addEventListener("keydown", (event) => {
-    if (event.key === "ArrowUp" && !textbox.text && editLast()) event.preventDefault();
+  textbox.element.addEventListener("keydown", async (event) => {
+    if (event.key !== "ArrowUp" || textbox.text) return;
+    event.preventDefault();
+    if (await reachEnd()) editLast();
   });
   find("#suggestions").addEventListener("click", (event) => {
     const text = closest(event, "button")?.textContent;
@@ -48,13 +53,19 @@ export function startComposer({ send, stop, editLast }) {
   });
 }
 
-/** @param {string} key a chat's id, or "new" @param {(attempt: Attempt) => unknown} isOnItsWay */
-export function showDraft(key, isOnItsWay) {
-  const draft = recall(`draft:${key}`);
-  const isShown = draft && !(draft.attempt && isOnItsWay(draft.attempt));
+/**
+ * Messages that were sent and never answered come back, ahead of what was typed after them.
+ * @param {string} key a chat's id, or "new"
+ * @param {Record<"isOnItsWay" | "isStored", (id: string) => boolean>} fate
+ */
+export function showDraft(key, { isOnItsWay, isStored }) {
+  for (const name of namesLike("sent:", key)) if (isStored(recall(name).attempt.id)) keep(name, null);
   place = key;
-  attempt = isShown ? draft.attempt : undefined;
-  show(isShown ? draft : { text: "", files: [] });
+  recovered = namesLike("sent:", key).filter((name) => !isOnItsWay(recall(name).attempt.id));
+  const sent = recovered.map(recall).sort((a, b) => a.at - b.at);
+  const drafts = [...sent, recall(`draft:${key}`)].filter(Boolean);
+  attempt = drafts.length === 1 ? drafts[0].attempt : undefined;
+  show(joined(drafts));
 }
 
 /** The new chat has an id now, and what is being typed belongs to it. @param {string} key */
@@ -64,26 +75,36 @@ export function moveDraft(key) {
   save();
 }
 
-/** Empty the box, but keep the draft: sent again after a reload, it is not paid for twice. @param {Attempt} sent */
+/** Empty the box, but keep the message: sent again after a reload, it is not paid for twice. @param {Attempt} sent */
 export function handOver(sent) {
-  keep(`draft:${place}`, { ...writing(), attempt: sent });
-  attempt = undefined;
-  show({ text: "", files: [] });
+  forgetRecovered();
+  keep(`draft:${place}`, null);
+  keep(`sent:${sent.id}:${place}`, { ...writing(), attempt: sent, at: Date.now() });
+  show(joined([]));
 }
 
 /** @param {string} key @param {string} id */
 export function forgetSent(key, id) {
-  if (recall(`draft:${key}`)?.attempt?.id === id) keep(`draft:${key}`, null);
+  keep(`sent:${id}:${key}`, null);
 }
 
 /** Put text into a draft, before anything typed since. @param {string} key @param {Writing} returned */
 export function takeBack(key, returned) {
-  /** @type {Writing} */
-  const since = key === place ? writing() : recall(`draft:${key}`) ?? { text: "", files: [] };
-  const text = [returned.text, since.text].filter(Boolean).join("\n\n");
-  const merged = { text, files: [...returned.files, ...since.files] };
-  keep(`draft:${key}`, merged);
-  if (key === place) show(merged);
+  if (key !== place) return keep(`draft:${key}`, joined([returned, recall(`draft:${key}`) ?? joined([])]));
+  show(joined([returned, writing()]));
+  save();
+}
+
+/** @param {Writing[]} drafts @returns {Writing} */
+function joined(drafts) {
+  const text = drafts.map((draft) => draft.text).filter(Boolean).join("\n\n");
+  return { text, files: drafts.flatMap((draft) => draft.files) };
+}
+
+/** Once changed or sent again, they are part of the draft. */
+function forgetRecovered() {
+  for (const name of recovered.splice(0)) keep(name, null);
+  attempt = undefined;
 }
 
 /** @param {boolean} isRunning */
@@ -136,7 +157,7 @@ function showSize() {
 }
 
 function save() {
-  attempt = undefined;
+  forgetRecovered();
   keep(`draft:${place}`, textbox.text || files.length ? writing() : null);
   showSize();
 }

@@ -6,6 +6,8 @@ const NEAR_THE_END = 40;
 
 export const scroller = find("#scroller");
 const jumpButton = find("#jump");
+/** While this shows, the end of the page is not the end of the conversation. */
+const laterButton = find("#later");
 
 let isFollowing = true;
 let isPressed = false;
@@ -41,7 +43,11 @@ function scrollToEnd() {
 }
 
 function showJumpButton() {
-  jumpButton.toggleAttribute("hidden", isFollowing || distanceFromEnd() < NEAR_THE_END);
+  jumpButton.toggleAttribute("hidden", isFollowing || isNearTheEnd());
+}
+
+function isNearTheEnd() {
+  return laterButton.hidden && distanceFromEnd() < NEAR_THE_END;
 }
 
 function noticeScroll() {
@@ -49,7 +55,7 @@ function noticeScroll() {
   lastTop += moved;
   // Content that shrinks moves the position up too, but leaves it at the very end.
   if (moved < 0 && distanceFromEnd() > 1) isFollowing = false;
-  if (moved > 0 && distanceFromEnd() < NEAR_THE_END) isFollowing = true;
+  if (moved > 0 && isNearTheEnd()) isFollowing = true;
 }
 
 function update() {
@@ -82,7 +88,3 @@ addEventListener("pointerup", release);
 addEventListener("pointercancel", release);
 // What is unfolded should open downwards, under the pointer.
 scroller.addEventListener("click", (event) => closest(event, "summary, .unfold") && stopFollowing());
-jumpButton.addEventListener("click", () => {
-  follow();
-  scroller.focus({ preventScroll: true });
-});

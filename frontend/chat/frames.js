@@ -4,12 +4,12 @@ import { announce } from "./announcer.js";
 import { refreshOutlook } from "./choices.js";
 import { connection } from "./connection.js";
 import { refreshCostCard } from "./cost-card.js";
-import { chat, refetch, showHeading, showState, visit, watch } from "./current.js";
+import { chat, isRunning, refetch, showHeading, showState, visit, watch } from "./current.js";
 import { find, setText } from "./dom.js";
 import { refreshHistory, updateRow } from "./history.js";
 import { get, ignoreProblem } from "./http.js";
 import * as outbox from "./outbox.js";
-import { showProblem } from "./problem.js";
+import { showRefusal } from "./refusal.js";
 import { say } from "./start.js";
 import { forgetAll } from "./storage.js";
 import * as thread from "./thread.js";
@@ -22,6 +22,7 @@ const listening = new Set();
 /** The reply whose text is arriving with nothing missed. @type {{view: TurnView, seq: number} | null} */
 let live = null;
 let hasBeenOpen = false;
+let hasPolicyChanged = false;
 
 /** @type {Record<string, (frame: Frame) => void>} */
 const handlers = {
@@ -32,6 +33,7 @@ const handlers = {
   waiting: (frame) => liveIn(frame.chat)?.view.wait(frame),
   end: onEnd,
   cost: onCost,
+  policy: onPolicy,
   idle: onIdle,
   activity: onActivity,
   error: onError,
@@ -39,6 +41,7 @@ const handlers = {
 
 export function listen() {
   connection.open({ onFrame: (frame) => handlers[frame.type]?.(frame), onState, isBusy });
+  document.addEventListener("visibilitychange", catchUpWithPolicy);
 }
 
 export function isBusy() {
@@ -53,7 +56,7 @@ export function onActivity({ type: _type, chat: id, ...news }) {
   if (id !== chat.id) return;
   const { title = chat.title, pinned = chat.pinned, total = chat.total } = news;
   showHeading({ title, pinned, total });
-  if (news.running === null && !live && thread.lastView()?.isStreaming && !outbox.waitingIn(id)) watch();
+  if (news.running === null && !live && isRunning() && !outbox.waitingIn(id)) watch();
 }
 
 /** @param {"open" | "reconnecting" | "refused"} state */
@@ -88,9 +91,14 @@ function onStart(frame) {
   // Another tab got there first, so the server will refuse what this one sent.
   const rival = outbox.waitingIn(chat.id);
   if (rival) thread.withdraw(rival.frame.id);
-  const view = thread.viewOf(id) ?? thread.graft({ id, parent, prompt, answer, status: "streaming" });
+  const staysPut = Boolean(chat.anchor) && parent !== thread.lastView()?.turn.id;
+  const view = thread.viewOf(id) ??
+    (staysPut || thread.lastIfMore()
+      ? null
+      : thread.graft({ id, parent, prompt, answer, status: "streaming" }));
   live = view ? { view, seq: frame.seq } : null;
-  if (!view) return void refetch();
+  chat.isReplyingElsewhere = !view;
+  if (!view) return void (chat.anchor ? showState() : refetch());
   chat.leaf = id;
   view.begin(frame);
   showState();
@@ -143,10 +151,24 @@ async function onCost({ chat: chatId, id, total, cost, status }) {
 }
 
 /** @param {Frame} frame */
+function onPolicy(frame) {
+  chat.policy = frame.policy;
+  hasPolicyChanged = true;
+  catchUpWithPolicy();
+}
+
+/** Every open page is told at once, so those that nobody is looking at wait. */
+function catchUpWithPolicy() {
+  if (!hasPolicyChanged || document.hidden) return;
+  hasPolicyChanged = false;
+  refreshOutlook();
+}
+
+/** @param {Frame} frame */
 function onIdle(frame) {
   if (outbox.waitingIn(frame.chat) || liveIn(frame.chat)) return;
   onQuiet(frame.chat);
-  if (frame.chat === chat.id && (frame.leaf !== chat.leaf || thread.lastView()?.isStreaming)) refetch();
+  if (frame.chat === chat.id && (frame.leaf !== chat.leaf || isRunning())) refetch();
 }
 
 /** @param {string} id */
@@ -158,8 +180,8 @@ function onQuiet(id) {
 
 /** @param {Frame} frame */
 function onError(frame) {
-  showProblem(frame.message);
   outbox.settle(frame.id, false);
+  showRefusal(frame.code, frame.message);
   if (frame.id && chat.isStored && !chat.isWatched) watch();
   if (frame.id) refreshOutlook();
 }

@@ -2,6 +2,7 @@
 
 import { create, find, part, setText, whenReached } from "./dom.js";
 import { get, ignoreProblem } from "./http.js";
+import { matchFragment } from "./match.js";
 import { language, say, start } from "./start.js";
 
 /** @import { Heading, History, Row } from "./types.js" */
@@ -37,6 +38,14 @@ export function startHistory(showOptions) {
     clearTimeout(pause);
     pause = window.setTimeout(() => load(0).then(() => find("#history").scrollTop = 0), TYPING_PAUSE_MS);
   });
+}
+
+/** @returns {boolean} whether there was anything to clear */
+export function clearSearch() {
+  if (!search.value) return false;
+  search.value = "";
+  refreshHistory();
+  return true;
 }
 
 export function refreshHistory() {
@@ -101,7 +110,7 @@ function enter(row, element = part("row")) {
 /** @param {HTMLElement} element @param {Row} row */
 function fill(element, { id, title, total, running, turn, excerpt }) {
   const link = find("a", element);
-  link.setAttribute("href", `/c/${id}/${turn ? `?turn=${turn}` : ""}`);
+  link.setAttribute("href", `/c/${id}/${turn ? `?turn=${turn}${matchFragment(excerpt?.[1] ?? "")}` : ""}`);
   link.ariaCurrent = id === current ? "page" : null;
   find("button", element).ariaDescription = title;
   find(".running", element).hidden = !running;

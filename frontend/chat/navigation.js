@@ -4,6 +4,7 @@ import { focusComposer } from "./composer.js";
 import { visit } from "./current.js";
 import { closest, find } from "./dom.js";
 import { isBusy } from "./frames.js";
+import { clearSearch } from "./history.js";
 import { Gone } from "./http.js";
 import { closeDrawer, hideSidebar, isDrawerOpen, showSidebar } from "./layout.js";
 import { isPopupOpen } from "./popups.js";
@@ -43,7 +44,7 @@ function onClick(event) {
   // Leaving the page would stop the replies that it listens to.
   if (!CHAT_PATH.test(link.pathname)) return void (link.target = isBusy() ? "_blank" : "");
   event.preventDefault();
-  if (!link.hash) return void go(link.href, "push");
+  if (!link.matches("[href^='#']")) return void go(link.href, "push");
   closeDrawer();
   find(link.hash).focus();
 }
@@ -51,7 +52,7 @@ function onClick(event) {
 /** @param {KeyboardEvent} event */
 function onKey(event) {
   if (belongsToIme(event) || isPopupOpen()) return;
-  if (event.key === "Escape") return onEscape(event.target);
+  if (event.key === "Escape") return onEscape(event);
   if (!event.ctrlKey && !event.metaKey) return;
   const shortcut = `${event.shiftKey ? "Shift+" : ""}${event.key.toUpperCase()}`;
   if (shortcut === "K") showSidebar(find("#search"));
@@ -60,10 +61,14 @@ function onKey(event) {
   event.preventDefault();
 }
 
-/** @param {EventTarget | null} target */
-function onEscape(target) {
-  const clearsSearch = target instanceof HTMLInputElement && target.value;
-  if (clearsSearch) return;
-  if (isDrawerOpen()) hideSidebar();
+/** One press does one thing, and stopping a reply comes last. @param {KeyboardEvent} event */
+function onEscape(event) {
+  // A key that is held after it closed something repeats.
+  if (event.repeat) return;
+  if (closest(event, "#sidebar") && clearSearch()) {
+    event.preventDefault();
+    find("#search").focus();
+  } else if (isDrawerOpen()) hideSidebar();
+  else if (closest(event, "#search")) find("#message").focus();
   else stop();
 }

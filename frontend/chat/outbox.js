@@ -57,6 +57,11 @@ export function waitingIn(chat) {
   return [...sendings.values()].find((sending) => sending.frame.chat === chat);
 }
 
+/** @param {string} id */
+export function has(id) {
+  return sendings.has(id);
+}
+
 export function isEmpty() {
   return !sendings.size;
 }

@@ -12,6 +12,11 @@ export function showProblem(message) {
   text.textContent = message;
 }
 
+/** Clear the banner, unless it has gone on to say something else. @param {string} message */
+export function withdrawProblem(message) {
+  if (text.textContent === message) showProblem("");
+}
+
 find("#dismiss").addEventListener("click", () => {
   showProblem("");
   find("#message").focus();

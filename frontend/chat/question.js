@@ -2,10 +2,7 @@
 
 import { showPlainText } from "../markdown/index.js";
 import { fileChip, splitWriting } from "./attachments.js";
-import { find, part } from "./dom.js";
-import { belongsToIme, Textbox } from "./textbox.js";
-
-/** @import { Writing } from "./types.js" */
+import { find } from "./dom.js";
 
 const FOLD_AT = { characters: 1_200, lines: 14 };
 
@@ -26,36 +23,4 @@ export function showQuestion(element, prompt) {
     find("pre", chip).textContent = file.text;
     return chip;
   }));
-}
-
-/**
- * Its files stay attached. The editor stays open, since the server may refuse the edit.
- * @param {HTMLElement} element
- * @param {string} prompt
- * @param {(writing: Writing) => void} onSubmit
- */
-export function editQuestion(element, prompt, onSubmit) {
-  if (element.querySelector(".editor")) return find("textarea", element).focus();
-  const { text, files } = splitWriting(prompt);
-  const form = part("editor");
-  const textbox = new Textbox(form);
-  const close = () => {
-    form.remove();
-    element.classList.remove("is-editing");
-    find("[data-do=edit]", element).focus();
-  };
-  find("[data-cancel]", form).addEventListener("click", close);
-  form.addEventListener("keydown", (event) => {
-    if (event.key !== "Escape" || belongsToIme(event)) return;
-    event.stopPropagation();
-    close();
-  });
-  form.addEventListener("submit", (event) => {
-    event.preventDefault();
-    if (textbox.text.trim() || files.length) onSubmit({ text: textbox.text, files });
-  });
-  element.classList.add("is-editing");
-  element.append(form);
-  textbox.text = text;
-  textbox.element.focus();
 }

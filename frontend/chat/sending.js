@@ -3,7 +3,8 @@
 import { joinWriting } from "./attachments.js";
 import { currentChoices, forgetSentChoices, moveChoices } from "./choices.js";
 import { focusComposer, forgetSent, handOver, moveDraft, takeBack } from "./composer.js";
-import { chat, isRunning, placeKey, showHeading, showState } from "./current.js";
+import { anchorAt, chat, isRunning, placeKey, showHeading, showState } from "./current.js";
+import { EditDraft } from "./editor.js";
 import { follow } from "./follow.js";
 import * as outbox from "./outbox.js";
 import { showProblem } from "./problem.js";
@@ -12,6 +13,7 @@ import * as thread from "./thread.js";
 
 /** @import { Turn, Writing } from "./types.js" */
 /** @import { TurnView } from "./turn.js" */
+/** @typedef {Partial<Pick<outbox.Sending, "onAccepted" | "onReturned">>} Outcomes */
 
 /** @param {Writing} writing @param {import("./composer.js").Attempt} [earlierAttempt] */
 export function sendMessage(writing, earlierAttempt) {
@@ -26,7 +28,7 @@ export function sendMessage(writing, earlierAttempt) {
   dispatch(
     { text, after: parent },
     { id: attempt.id, parent, prompt: text, answer: "" },
-    () => takeBack(key, writing),
+    { onReturned: () => takeBack(key, writing) },
   );
 }
 
@@ -34,16 +36,26 @@ export function sendMessage(writing, earlierAttempt) {
 export function redo(view, edited) {
   const { id, parent, prompt } = view.turn;
   const text = edited ? joinWriting(edited) : "";
-  const key = placeKey();
   if (!maySend(text)) return;
-  dispatch(
-    { redo: id, text },
-    { id: crypto.randomUUID(), parent, prompt: text || prompt, answer: "" },
-    () => {
-      if (edited && !view.element.isConnected) takeBack(key, edited);
-    },
-  );
+  const turn = { id: crypto.randomUUID(), parent, prompt: text || prompt, answer: "" };
+  dispatch({ redo: id, text }, turn, edited && keepEdit(id, turn.id, edited));
   focusComposer();
+}
+
+/** @param {string} id the turn that is edited @param {string} sentAs @param {Writing} edited @returns {Outcomes} */
+function keepEdit(id, sentAs, edited) {
+  const key = placeKey();
+  const draft = new EditDraft(key, id);
+  draft.keep(edited.text, sentAs);
+  return {
+    onAccepted: () => draft.forget(),
+    onReturned() {
+      if (key !== placeKey() || thread.viewOf(id)) return;
+      // Another tab's version has taken the editor's place.
+      draft.forget();
+      takeBack(key, edited);
+    },
+  };
 }
 
 /** @param {TurnView} view */
@@ -65,8 +77,8 @@ function maySend(text) {
   return !problem;
 }
 
-/** @param {object} fields @param {Omit<Turn, "status">} turn @param {() => void} [giveBack] */
-function dispatch(fields, turn, giveBack) {
+/** @param {object} fields @param {Omit<Turn, "status">} turn @param {Outcomes} [outcomes] */
+function dispatch(fields, turn, outcomes) {
   const [chatId, key, choices] = [chat.id, placeKey(), currentChoices()];
   thread.graft({ ...turn, status: "streaming" });
   outbox.send({
@@ -74,12 +86,15 @@ function dispatch(fields, turn, giveBack) {
     onAccepted() {
       forgetSent(key, turn.id);
       forgetSentChoices(key, choices);
+      outcomes?.onAccepted?.();
       if (chat.id === chatId && !chat.isStored) adoptAddress();
+      // The branch on screen is now the chat's own, so the plain address leads here.
+      if (chat.id === chatId && chat.anchor) anchorAt(null);
     },
     onReturned() {
       forgetSent(key, turn.id);
       thread.withdraw(turn.id);
-      giveBack?.();
+      outcomes?.onReturned?.();
       if (chat.id === chatId && !chat.isStored) showHeading({ id: null });
       showState();
     },

@@ -17,6 +17,19 @@ export function recall(name) {
   }
 }
 
+/** The names that something is kept under. @param {string} beginning @param {string} ending */
+export function namesLike(beginning, ending) {
+  const names = new Set(unsaved.keys());
+  try {
+    for (const key of Object.keys(localStorage)) {
+      if (key.startsWith(PREFIX)) names.add(key.slice(PREFIX.length));
+    }
+  } catch {
+    // Storage is switched off.
+  }
+  return [...names].filter((name) => name.startsWith(beginning) && name.endsWith(ending) && recall(name));
+}
+
 /** @param {string} name @param {unknown} value null forgets it */
 export function keep(name, value) {
   try {

@@ -1,12 +1,12 @@
 /** The buttons on a turn. */
 
 import { explainCost } from "./cost-card.js";
-import { chat, display, isRunning } from "./current.js";
+import { anchorAt, chat, display, isRunning, placeKey } from "./current.js";
 import { closest, find } from "./dom.js";
+import { EditDraft, openEditor } from "./editor.js";
 import { stopFollowing } from "./follow.js";
 import { post } from "./http.js";
 import { showProblem } from "./problem.js";
-import { editQuestion } from "./question.js";
 import { extend, redo } from "./sending.js";
 import { say } from "./start.js";
 import * as thread from "./thread.js";
@@ -29,6 +29,7 @@ const actions = {
 };
 
 export function startTurnActions() {
+  thread.whenDrawn(resumeEdit);
   find("#turns").addEventListener("click", (event) => {
     const button = closest(event, "[data-do]");
     const view = thread.viewOf(closest(event, ".turn")?.dataset.turn);
@@ -36,11 +37,9 @@ export function startTurnActions() {
   });
 }
 
-/** @returns {boolean} whether there was a message to edit */
 export function editLast() {
   const view = isRunning() ? null : thread.lastView();
   if (view) edit(view);
-  return Boolean(view);
 }
 
 /** @param {string} id */
@@ -51,7 +50,20 @@ function pathOf(id) {
 /** @param {TurnView} view */
 function edit(view) {
   stopFollowing();
-  editQuestion(view.question, view.turn.prompt, (writing) => redo(view, writing));
+  showEditor(view);
+  find("textarea", view.question).focus();
+}
+
+/** @param {TurnView} view */
+function showEditor(view) {
+  openEditor(view, new EditDraft(placeKey(), view.turn.id), (writing) => redo(view, writing));
+}
+
+/** An edit that was left unfinished opens again with its turn. @param {TurnView} view */
+function resumeEdit(view) {
+  const draft = new EditDraft(placeKey(), view.turn.id);
+  if (view.turn.siblings?.includes(draft.recall()?.sentAs ?? "")) draft.forget();
+  if (draft.recall()) showEditor(view);
 }
 
 /** @param {TurnView} view @param {number} direction */
@@ -61,6 +73,7 @@ async function step({ turn: { id, siblings = [] } }, direction) {
   const fetched = await post(`${pathOf(sibling)}show/`);
   if (fetched.id !== chat.id || isRunning()) return;
   stopFollowing();
+  anchorAt(sibling);
   await display(fetched);
   const buttons = thread.viewOf(sibling)?.find(".stepper").querySelectorAll("button:enabled") ?? [];
   /** @type {HTMLElement | undefined} */ ([...buttons].at(direction < 0 ? 0 : -1))?.focus();

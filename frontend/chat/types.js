@@ -33,8 +33,9 @@
  * @property {number | null} [lowered_cap]
  * @property {Cost | null} [cost]
  *
+ * @typedef {{turns: Turn[], last: string | null}} Page Some turns of a branch, and the id of its last.
  * @typedef {{id: string, title: string, pinned: boolean}} Heading
- * @typedef {Heading & {total: string, leaf: string | null, choices: Choices, turns: Turn[]}} Chat
+ * @typedef {Heading & {total: string, leaf: string | null, choices: Choices} & Page} Chat
  * @typedef {Heading & {updated_at: string, total: string, running: unknown, turn?: string, excerpt?: string[]}} Row
  * @typedef {{chats: Row[], has_more: boolean}} History
  *
@@ -49,12 +50,14 @@
  * @typedef {object} Outlook
  * @property {Model[]} models
  * @property {boolean} is_paused
+ * @property {boolean} is_blocked
  * @property {string} [forecast]
  * @property {Allowance | null} [allowance]
  *
  * @typedef {object} Start
  * @property {Chat | null} chat
  * @property {History} history
+ * @property {string} policy changes when a model, price, budget or pause does
  * @property {Model[]} models
  * @property {Record<string, string>} phrases
  * @property {string} csrf_token

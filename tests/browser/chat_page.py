@@ -23,6 +23,7 @@ class ChatPage:
         self.page = page
         # Not exact, as an outside check would ask: no other control may have these words in its name.
         self.box = page.get_by_role("textbox", name="Message")
+        self.editor = page.get_by_role("textbox", name="Edit your text")
         self.send_button = page.get_by_role("button", name="Send")
         self.stop_button = page.get_by_role("button", name="Stop")
         self.replies = page.locator("[data-reply-status]")
@@ -91,6 +92,23 @@ class ChatPage:
     def choose(self, option):
         self.button("Chat options").click()
         self.page.locator("#chat-menu").get_by_text(option, exact=True).click()
+
+    def open_hit(self, query):
+        hit = self.rows.get_by_role("link").filter(has=self.page.locator("mark"))
+        self.page.get_by_role("searchbox").clear()
+        expect(hit).to_have_count(0)
+        self.page.get_by_role("searchbox").fill(query)
+        hit.click()
+
+    def edit(self, text, number=0):
+        """Type into a message's Edit box, and leave it open."""
+        self.button("Edit").nth(number).click()
+        self.editor.fill(text)
+
+    def exported(self):
+        with self.page.expect_download() as download:
+            self.choose("Export as Markdown")
+        return download.value.path().read_text()
 
     def another_tab(self):
         return ChatPage(self.page.context.new_page(), self.page.url)

@@ -3,7 +3,9 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.accounts.people import PASSWORD, add_users, public_settings
 from tests.browser.chat_page import ENDLESS, ChatPage, Network, counted_to
+from tests.browser.test_accounts import sign_in
 from tests.support.site import provider_settings
 
 
@@ -107,6 +109,67 @@ def test_a_send_whose_answer_was_lost_is_not_paid_for_twice(page, network, gatew
     chat.wait_for("complete")
     expect(chat.answer).to_have_text("1 2 3")
     assert len(gateway.calls()) == 2
+
+
+def test_a_message_that_waits_and_what_is_typed_after_it_both_outlast_the_page(page, network, gateway):
+    chat = ChatPage(page, network.url)
+    chat.ask("/count 2")
+    url, other = page.url, chat.another_tab()
+    other.wait_for("complete")
+    network.go_down()
+    other.edit("/say edited")
+    other.editor.press("Enter")
+    other.page.close()
+    chat.send("/say sent")
+    chat.box.fill("typed")
+    page.goto("about:blank")
+    network.come_back()
+    for _ in range(2):
+        page.goto(url)
+        expect(chat.box).to_have_value("/say sent\n\ntyped")
+        expect(chat.editor).to_have_value("/say edited")
+    chat.send_button.click()
+    expect(chat.replies).to_have_count(2)
+    chat.wait_for("complete")
+    page.reload()
+    chat.wait_for("complete")
+    expect(chat.box).to_be_empty()
+    assert len(gateway.calls()) == 2
+
+
+def test_a_reply_ended_by_a_long_drop_or_a_new_password_says_so(page, new_site, gateway):
+    site = new_site(**public_settings() | provider_settings(gateway), CHATSITE_GRACE_SECONDS=1)
+    add_users(site, ada={})
+    page.goto(f"{site.url}/accounts/sign-in/")
+    sign_in(page, "ada", PASSWORD)
+    page.wait_for_url(f"{site.url}/")
+    is_down, sockets = False, []
+
+    def relay(socket):
+        if not is_down:
+            sockets.append(socket.connect_to_server())
+
+    page.route_web_socket("**/ws/chat/", relay)
+    chat = ChatPage(page, site.url)
+    chat.start(ENDLESS)
+    is_down = True
+    sockets[-1].close(code=4000)
+    expect_state(chat, "Reconnecting…")
+    site.closed_charge(chat.id)
+    is_down = False
+    expect(chat.reply).to_contain_text("Stopped because the connection was lost.")
+
+    chat.send(ENDLESS)
+    expect(chat.replies).to_have_count(2)
+    chat.wait_for_more_text()
+    other = page.context.new_page()
+    other.goto(f"{site.url}/accounts/password/")
+    for field, text in zip(
+        other.locator("[type=password]").all(), (PASSWORD, *["nine green lamps"] * 2), strict=True
+    ):
+        field.fill(text)
+    other.keyboard.press("Enter")
+    expect(chat.reply).to_contain_text("Stopped because your sign-in or password changed.")
 
 
 def test_a_change_that_a_dead_connection_swallowed_is_sent_again(page, network):

@@ -71,6 +71,33 @@ def test_escape_closes_a_menu_without_stopping_and_a_double_click_does_not_stop(
     chat.wait_for("streaming")
 
 
+def test_escape_that_leaves_something_does_not_also_stop_the_reply(chat):
+    keyboard, search = chat.page.keyboard, chat.page.get_by_role("searchbox")
+    chat.start(ENDLESS)
+    keyboard.press("Control+k")
+    keyboard.type("count")
+    expect(chat.rows.locator("mark")).to_be_visible()
+    for key in ("Tab", "Escape"):
+        keyboard.press(key)
+    expect(search).to_be_empty()
+    expect(chat.rows.locator("mark")).to_have_count(0)
+    keyboard.press("Escape")
+    expect(chat.box).to_be_focused()
+    for name in ("Chat settings", "Chat options", "Edit"):
+        chat.button(name).click()
+        # A key that is held down repeats.
+        keyboard.down("Escape")
+        keyboard.down("Escape")
+        keyboard.up("Escape")
+    chat.wait_for_more_text()
+    chat.box.fill("next")
+    chat.box.press("Enter")
+    expect(chat.alert).to_contain_text("still running")
+    keyboard.press("Escape")
+    chat.wait_for("stopped")
+    expect(chat.alert).to_be_hidden()
+
+
 def test_a_question_stopped_before_any_output_stays_and_the_next_is_answered(chat, gateway):
     gateway.configure(strict_turns=True, stall=60)
     chat.send("First question")
@@ -210,6 +237,32 @@ def test_a_budget_lowers_the_cap_counts_a_ceiling_and_then_refuses(page, new_sit
     expect(chat.box).to_have_value("One more")
     page.get_by_role("link", name="Usage and data").click()
     expect(page.locator(".budget.is-low")).to_contain_text("left of $0.005")
+
+
+def test_an_open_page_follows_what_the_operator_changes_in_another_process(page, new_site, gateway):
+    site = new_site(**provider_settings(gateway))
+    chat, outlook = ChatPage(page, site.url), page.locator(".outlook")
+    chat.ask("/count 2")
+    save = "row = {}.objects.get(); row.{field} = {value}; row.save(update_fields=['{field}'])"
+    site.shell("Budget.objects.create(scope='site', amount=10**10)")
+    expect(outlook).to_contain_text("daily budget ($1.00)")
+    for model, field, closed, opened, refusal, line in (
+        ("Controls", "is_paused", True, False, "paused all spending", "paused all spending"),
+        ("Budget", "amount", 1, 2 * 10**10, "could cost more", "$0 left"),
+        ("Model", "is_enabled", False, True, "No model is available", ""),
+        ("Visitor", "is_blocked", True, False, "blocked you", ""),
+    ):
+        with page.expect_response("**/outlook/"):
+            site.shell(save.format(model, field=field, value=closed))
+        expect(outlook).to_contain_text(line)
+        with page.expect_response("**/outlook/"):
+            chat.send("/count 3")
+        expect(chat.alert).to_contain_text(refusal)
+        site.shell(save.format(model, field=field, value=opened))
+        expect(chat.alert).to_be_hidden()
+        expect(outlook).to_contain_text("Next reply: about")
+    chat.send_button.click()
+    expect(chat.answer).to_have_text("1 2 3")
 
 
 def test_an_estimate_turns_into_the_settled_figure_without_a_reload(page, new_site):

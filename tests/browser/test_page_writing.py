@@ -62,6 +62,24 @@ def test_each_chat_has_a_draft_that_survives_a_reload(chat):
     expect(chat.box).to_have_value("for the first chat")
 
 
+def test_an_unfinished_edit_is_kept_until_it_is_cancelled_or_sent(chat):
+    chat.ask("First /count 3")
+    chat.edit("Better /count 2")
+    chat.new_chat()
+    chat.open("First")
+    expect(chat.editor).to_have_value("Better /count 2")
+    chat.page.reload()
+    chat.editor.press("Enter")
+    expect(chat.answer).to_have_text("1 2")
+    chat.wait_for("complete")
+    chat.button("Previous version").click()
+    expect(chat.prompts).to_have_text(["First /count 3"])
+    expect(chat.editor).to_have_count(0)
+    chat.edit("Never mind")
+    chat.editor.press("Escape")
+    assert chat.page.evaluate("localStorage.length") == 0
+
+
 def test_typing_during_a_reply_is_kept_and_not_sent(chat):
     chat.start(ENDLESS)
     chat.box.fill("next")

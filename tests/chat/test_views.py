@@ -12,7 +12,7 @@ from chatsite.chat.models import Chat, Turn
 from chatsite.chat.views.history import CHATS_PER_PAGE
 from chatsite.chat.views.turns import TURNS_PER_PAGE
 from chatsite.config import Access
-from chatsite.ledger.models import Charge
+from chatsite.ledger.models import Budget, Charge
 from chatsite.money import parse_amount
 from tests.chat.stored_chats import store_chats
 from tests.ledger.books import Books, usage
@@ -121,6 +121,31 @@ def test_a_long_chat_comes_a_page_at_a_time_from_its_end(client):
     assert found == everything
 
 
+def test_a_turn_early_in_a_long_chat_comes_with_one_page_and_the_rest_follows(client):
+    everything = [str(number) for number in range(3 * TURNS_PER_PAGE + 5)]
+    chat = store(*(("Next", answer) for answer in everything))
+    path, keys = f"/c/{chat.pk}/turns/", dict(chat.turns.values_list("answer", "key"))
+    assert answers(client.get(path, {"turn": keys["30"]})) == everything[20:40]
+    assert len(client.get(f"/c/{chat.pk}/", {"turn": keys["0"]}).context["chat"]["turns"]) == TURNS_PER_PAGE
+    response = client.post(f"{path}{keys['0']}/show/")
+    assert response.json()["last"] == str(chat.leaf)
+    found = answers(response)
+    assert found == everything[:TURNS_PER_PAGE]
+    for _ in range(3):
+        found += answers(client.get(path, {"after": keys[found[-1]]}))
+    assert found == everything
+
+
+def test_pages_and_the_export_keep_to_the_branch_that_a_tab_shows(client):
+    chat = store(("One", "first"), ("Two", "chosen"))
+    other = add_sibling(chat.turns.get(answer="chosen"), "on screen")
+    assert answers(client.get(f"/c/{chat.pk}/turns/", {"after": other.parent, "through": other.key})) == [
+        "on screen"
+    ]
+    assert answers(client.get(f"/c/{chat.pk}/turns/", {"through": other.key})) == ["first", "on screen"]
+    assert client.get(f"/c/{chat.pk}/export.md", {"through": "nonsense"}).status_code == 400
+
+
 def test_stepping_to_a_sibling_shows_and_keeps_its_branch(client):
     chat = store(("One", "first"), ("Two", "second"))
     first = chat.turns.get(answer="first")
@@ -161,6 +186,61 @@ def test_search_finds_every_word_in_ones_own_chats(client, query, found):
     store(("Signs", "Привет, 100% Été (hot)"))
     store(("Theirs", "river 长江 привет %"), cookie="theirs")
     assert titles(client, q=query) == found
+
+
+@pytest.mark.parametrize(
+    "forms",
+    [
+        ["don't", "don\u2019t", "DON\u02bcT"],
+        ["l'été", "L\u2019ÉTÉ"],
+        ["3-5", "3\u20135", "3\u20115", "3\u22125"],
+        ["so--no", "so—no", "so---no"],
+        ["wait...", "wait…"],
+        ["10 km", "10\u00a0km", "10\u202fkm", "10 \n km", "10\u3000km"],
+    ],
+)
+def test_search_takes_any_form_of_a_punctuation_mark_for_any_other(client, forms):
+    store_chats(
+        "mine", [[("Question", f"Well, {form} then")] for form in [*forms, "don t 35 sono 10km wait"]]
+    )
+    for form in forms:
+        rows = client.get("/chats/", {"q": f'"{form}"'}).json()["chats"]
+        assert [row["excerpt"][1] for row in rows] == forms
+
+
+@pytest.mark.parametrize(
+    ("query", "is_found"),
+    [
+        ("«guten Tag»", True),
+        ("„guten Tag“", True),
+        ('" guten "', True),
+        ("--force", False),
+        ("-force", True),
+        ("[a-z]\\d", True),
+        ("Title-force", False),
+        ("—" * 99 + "x", False),
+    ],
+)
+def test_search_reads_quotes_of_any_kind_and_the_rest_as_text(client, query, is_found):
+    store(("Title", '"guten Tag" -force [a-z]\\d ' + "-" * 300))
+    assert bool(titles(client, q=query)) == is_found
+
+
+def test_a_word_that_is_only_in_the_title_leaves_the_next_to_lead_to_a_turn(client):
+    client.post(f"/c/{store().pk}/rename/", {"title": "Plans"})
+    assert client.get("/chats/", {"q": "plans answer"}).json()["chats"][0]["excerpt"][1] == "Answer"
+
+
+def test_the_policy_stamp_changes_with_a_budget_and_with_the_day(client, settings):
+    def stamp():
+        return client.get("/").context["start"]["policy"]
+
+    settings.TIME_ZONE = "Etc/GMT+12"
+    stamps = [stamp(), stamp()]
+    Budget.objects.create(scope="visitor", amount=parse_amount("1"))
+    stamps.append(stamp())
+    settings.TIME_ZONE = "Etc/GMT-12"
+    assert stamps[0] == stamps[1] != stamps[2] != stamp()
 
 
 def test_a_search_result_leads_to_its_turn_on_any_branch(client):

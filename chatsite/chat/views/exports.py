@@ -18,8 +18,9 @@ from chatsite.accounts.identity import Caller, for_visitors
 from chatsite.chat import notices
 from chatsite.chat.models import Chat, Turn
 from chatsite.chat.open_blocks import closed
-from chatsite.chat.views.common import Json, own_chat
+from chatsite.chat.views.common import Json, own_chat, read
 from chatsite.chat.views.tree import Tree
+from chatsite.chat.views.turns import PageForm
 from chatsite.downloads import download
 from chatsite.ledger.models import Charge, ChatSession, Status
 from chatsite.ledger.totals import Total, session_totals
@@ -41,7 +42,8 @@ Pair = tuple[Turn | None, Charge | None]
 @for_visitors
 def as_markdown(request: HttpRequest, caller: Caller, chat_id: UUID) -> StreamingHttpResponse:
     chat = own_chat(caller, chat_id)
-    pieces = _gathered(_separated(map(str.encode, _markdown(chat)), b"\n\n"), [b"\n"])
+    paragraphs = _markdown(chat, read(PageForm, request.GET)["through"])
+    pieces = _gathered(_separated(map(str.encode, paragraphs), b"\n\n"), [b"\n"])
     return download(request, pieces, f"{_file_name(chat)}.md", "text/markdown; charset=utf-8")
 
 
@@ -104,13 +106,13 @@ def _load_batch(ids: list[tuple[int | None, int | None]]) -> Iterator[Pair]:
     return ((turns.get(turn_id), charges.get(charge_id)) for turn_id, charge_id in ids)
 
 
-def _markdown(chat: Chat) -> Iterator[str]:
+def _markdown(chat: Chat, through: UUID | None) -> Iterator[str]:
     """The branch that is showing."""
     yield f"# {' '.join(chat.title.splitlines())}"
     yield _("Total, on every branch: %(total)s") % {"total": session_totals([chat.pk])[chat.pk]}
     if chat.system_prompt:
         yield from (f"## {_('System prompt')}", closed(chat.system_prompt))
-    showing = set(Tree(chat).branch())
+    showing = set(Tree(chat).branch(through))
     entries = chat.turns.order_by("pk").values_list("key", "pk", "charge", _text_length())
     for turn, charge in _load(entry[1:] for entry in entries if entry[0] in showing):
         if turn:

@@ -3,19 +3,19 @@
 import re
 
 from django import forms
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.http import HttpRequest, JsonResponse
 from django.views.decorators.http import require_safe
 
 from chatsite.accounts.identity import Caller, for_visitors
 from chatsite.chat.models import Chat, Turn
 from chatsite.chat.views.common import Json, chats_of, read
+from chatsite.chat.views.search_terms import SearchTerm, search_terms
 from chatsite.ledger.models import Charge, Status
 from chatsite.ledger.totals import session_totals
 
 CHATS_PER_PAGE = 40
 QUERY_CHARACTERS = 200
-_TERM = re.compile(r'["“]([^"“”]+)["”]|([^\s"“”]+)')
 _CUT_WORD = re.compile(r"^(?:[!-~]*\s|.)")
 _EXCERPT_BEFORE, _EXCERPT_AFTER = 16, 80
 
@@ -34,17 +34,15 @@ def chat_list(request: HttpRequest, caller: Caller) -> JsonResponse:
 
 def describe_history(caller: Caller, query: str = "", skip: int = 0) -> Json:
     """A chat matches when each word, or each phrase in quotes, is somewhere in it."""
-    terms = list(dict.fromkeys(phrase or word for phrase, word in _TERM.findall(query)))
+    terms = search_terms(query)
     chats = chats_of(caller).defer("system_prompt").order_by("-is_pinned", "-updated_at", "pk")
     for term in terms:
-        chats = chats.filter(
-            _containing("title", term) | Exists(_turns_with(term).filter(chat=OuterRef("pk")))
-        )
+        chats = chats.filter(term.found_in("title") | Exists(_turns_with(term).filter(chat=OuterRef("pk"))))
     found = list(chats[skip : skip + CHATS_PER_PAGE + 1])
     page = found[:CHATS_PER_PAGE]
     rows = _rows(page)
     if terms:
-        rows = [row | _match_in(chat, terms[0]) for row, chat in zip(rows, page, strict=True)]
+        rows = [row | _match_in(chat, terms) for row, chat in zip(rows, page, strict=True)]
     return {"chats": rows, "has_more": len(found) > len(page)}
 
 
@@ -67,30 +65,21 @@ def _rows(chats: list[Chat]) -> list[Json]:
     ]
 
 
-def _turns_with(term: str) -> QuerySet[Turn]:
-    return Turn.objects.filter(_containing("prompt", term) | _containing("answer", term))
+def _turns_with(term: SearchTerm) -> QuerySet[Turn]:
+    return Turn.objects.filter(term.found_in("prompt") | term.found_in("answer"))
 
 
-def _containing(field: str, term: str) -> Q:
-    """Substrings rather than words, since Chinese has no spaces."""
-    # LIKE is the quicker, but on SQLite it ignores the case of ASCII letters only.
-    if any(not letter.isascii() and letter.lower() != letter.upper() for letter in term):
-        return Q(**{f"{field}__iregex": re.escape(term)})
-    return Q(**{f"{field}__icontains": term})
-
-
-def _match_in(chat: Chat, term: str) -> Json:
-    for key, *texts in (
-        _turns_with(term).filter(chat=chat).order_by("-pk").values_list("key", "prompt", "answer")[:1]
-    ):
-        text = "\n".join(texts)
-        if match := re.search(re.escape(term), text, re.IGNORECASE):
-            start = max(0, match.start() - _EXCERPT_BEFORE)
-            before = text[start : match.start()]
-            if start:
-                before = "…" + _CUT_WORD.sub("", text[start - 1 : match.start()])
-            return {
-                "turn": key,
-                "excerpt": [before, match[0], text[match.end() : match.end() + _EXCERPT_AFTER]],
-            }
+def _match_in(chat: Chat, terms: list[SearchTerm]) -> Json:
+    """The newest match of the first term that is in a turn, and not only in the title."""
+    for term in terms:
+        newest = _turns_with(term).filter(chat=chat).order_by("-pk")[:1]
+        for key, *texts in newest.values_list("key", "prompt", "answer"):
+            if match := re.search(term.pattern, "\n".join(texts), re.IGNORECASE):
+                return {"turn": key, "excerpt": _excerpt(match)}
     return {}
+
+
+def _excerpt(match: re.Match[str]) -> list[str]:
+    text, start = match.string, max(0, match.start() - _EXCERPT_BEFORE)
+    before = "…" + _CUT_WORD.sub("", text[start - 1 : match.start()]) if start else text[: match.start()]
+    return [before, match[0], text[match.end() : match.end() + _EXCERPT_AFTER]]

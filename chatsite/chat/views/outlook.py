@@ -40,6 +40,7 @@ def next_message(request: HttpRequest, caller: Caller) -> JsonResponse:
     if plan["chat"] and not chats_of(caller).filter(pk=plan["chat"]).exists():
         plan["chat"] = None
     outlook: Json = {"models": describe_models(policy), "is_paused": policy.is_paused}
+    outlook["is_blocked"] = bool((visitor := caller.find_visitor()) and visitor.is_blocked)
     if model := policy.model(plan["model"] or None):
         spender = spender_of(caller, plan["chat"], pretend=model.pretend)
         outlook["forecast"] = _forecast(policy, model, spender, plan)

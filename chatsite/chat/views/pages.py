@@ -20,7 +20,7 @@ from chatsite.chat.views.outlook import describe_models
 from chatsite.chat.views.phrases import phrases
 from chatsite.chat.views.turns import PageForm, describe_chat
 from chatsite.config import Access
-from chatsite.ledger.policy import current_policy
+from chatsite.ledger.policy import current_policy, policy_stamp
 
 
 @require_safe
@@ -31,6 +31,7 @@ def chat_page(request: HttpRequest, caller: Caller, chat_id: UUID | None = None)
     start = {
         "chat": chat,
         "history": describe_history(caller),
+        "policy": policy_stamp(),
         "models": describe_models(current_policy()),
         "phrases": phrases(),
         "csrf_token": get_token(request),

@@ -1,4 +1,4 @@
-"""A chat's turns as the page shows them, a page at a time from the end."""
+"""A chat's turns as the page shows them, a page at a time."""
 
 from uuid import UUID
 
@@ -23,9 +23,13 @@ TURNS_PER_PAGE = 20
 
 
 class PageForm(forms.Form):
-    # A turn that must be included, or the turn before which the page ends.
+    """A page is around `turn`, next to `before` or `after`, or else at the end of its branch."""
+
     turn = forms.UUIDField(required=False)
     before = forms.UUIDField(required=False)
+    after = forms.UUIDField(required=False)
+    # Any turn of the branch that the tab shows, which may not be the one that was chosen last.
+    through = forms.UUIDField(required=False)
 
 
 @require_safe
@@ -40,20 +44,23 @@ def one_turn(request: HttpRequest, caller: Caller, chat_id: UUID, key: UUID) -> 
     return JsonResponse(_describe_turn(own_turn(caller, chat_id, key), current_policy()))
 
 
-def describe_chat(chat: Chat, turn: UUID | None = None, before: UUID | None = None) -> Json:
+def describe_chat(
+    chat: Chat,
+    turn: UUID | None = None,
+    before: UUID | None = None,
+    after: UUID | None = None,
+    through: UUID | None = None,
+) -> Json:
     tree, policy = Tree(chat), current_policy()
-    keys = tree.branch(before or turn)
-    end = keys.index(before) if before in keys else len(keys)
-    start = max(0, end - TURNS_PER_PAGE)
-    if turn in keys:
-        start = min(start, keys.index(turn))
-    shown = turns_of(chat).filter(key__in=keys[start:end])
+    keys = tree.branch(through or turn or before or after)
+    shown = turns_of(chat).filter(key__in=_page_of(keys, turn, before, after))
     return {
         "id": chat.pk,
         "title": chat.title,
         "pinned": chat.is_pinned,
         "total": str(session_totals([chat.pk])[chat.pk]),
         "leaf": chat.leaf,
+        "last": keys[-1] if keys else None,
         "choices": {
             "model": chat.model_id or 0,
             "system": chat.system_prompt,
@@ -61,6 +68,16 @@ def describe_chat(chat: Chat, turn: UUID | None = None, before: UUID | None = No
         },
         "turns": [_describe_turn(each, policy) | {"siblings": tree.siblings(each.key)} for each in shown],
     }
+
+
+def _page_of(keys: list[UUID], turn: UUID | None, before: UUID | None, after: UUID | None) -> list[UUID]:
+    if after in keys:
+        return keys[keys.index(after) + 1 :][:TURNS_PER_PAGE]
+    if before in keys:
+        keys = keys[: keys.index(before)]
+    elif turn in keys:
+        keys = keys[: max(keys.index(turn) + TURNS_PER_PAGE // 2, TURNS_PER_PAGE)]
+    return keys[-TURNS_PER_PAGE:]
 
 
 def _describe_turn(turn: Turn, policy: SpendingPolicy) -> Json:
