@@ -59,7 +59,7 @@ def _lines_of(block: "Token") -> range:
     return range(*block.map or [0])
 
 
-def _open_code(blocks: list[Token], line_count: int) -> _Opening | None:
+def _open_code(blocks: list["Token"], line_count: int) -> _Opening | None:
     """A block that stops short of the last line was ended by its list or quotation."""
     for block in [last for last in blocks[-1:] if _lines_of(last).stop == line_count]:
         if block.type == "fence" and len(_lines_of(block)) < block.content.count("\n") + 2:
@@ -70,7 +70,7 @@ def _open_code(blocks: list[Token], line_count: int) -> _Opening | None:
     return None
 
 
-def _open_formula(blocks: list[Token]) -> _Opening | None:
+def _open_formula(blocks: list["Token"]) -> _Opening | None:
     """A formula may span several blocks, since its lines can look like a list or a heading."""
     opened: _Opening | None = None
     for block in blocks:
