@@ -163,5 +163,5 @@ async def test_llama_cpp_answers_one_call_straight_after_another(llama):
 @pytest.mark.slow
 async def test_llama_cpp_lists_its_model_and_refuses_a_wrong_key(llama):
     (model,) = await list_models(endpoint_at(llama.base_url, "llamacpp", key=llama.api_key))
-    assert (model.context_window, model.input) == (8192, None)
+    assert (model.context_window, model.price) == (8192, None)
     assert (await call_at(llama.base_url)).cause is Cause.BAD_KEY
