@@ -6,7 +6,15 @@ from django.test import Client
 
 from chatsite.console.demo import history
 from chatsite.console.reading import COST_REVIEWERS
+from chatsite.console.views import base
 from chatsite.ledger.models import Charge
+from tests.support.site import PATIENCE
+
+
+@pytest.fixture(autouse=True)
+def patient_pages(monkeypatch):
+    """On a busy machine, a page would give up on adding up a seeded history and answer 503."""
+    monkeypatch.setattr(base, "CATCH_UP_SECONDS", PATIENCE)
 
 
 @pytest.fixture

@@ -98,7 +98,8 @@ async def test_stop_reaches_the_gateway(gateway, protocol):
 
 async def test_gateway_lists_its_prices_and_refuses_other_models(gateway):
     models = {model.id: model for model in await list_models(endpoint_at(gateway.base_url))}
-    assert (models["scripted"].input, models["scripted"].output) == (Decimal("0.82"), Decimal("2.55"))
+    amounts = models["scripted"].price.amounts
+    assert (amounts["input"], amounts["output"]) == (Decimal("0.82"), Decimal("2.55"))
     assert (await ask_xark(gateway, "chat", "Hi", model="nope")).cause is Cause.UNKNOWN_MODEL
 
 
