@@ -1,28 +1,38 @@
 """For migrations of tables that can have millions of rows."""
 
-import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
-from django.db import migrations
 from django.db.models import Max, Min, QuerySet
-from tqdm import tqdm
 
 _ROWS_PER_STATEMENT = 10_000
 
 
+@dataclass
+class BatchProgress:
+    """What the running migration says of itself, for `migrate` to show."""
+
+    text: str = ""
+
+
+progress = BatchProgress()
+
+
+def batches(rows: QuerySet[Any], description: str) -> Iterator[tuple[int, int]]:
+    """The first and last id of each batch, of the rows that there are at the call."""
+    span = rows.aggregate(first=Min("pk"), last=Max("pk"))
+    return _counting(range(span["first"] or 0, (span["last"] or -1) + 1, _ROWS_PER_STATEMENT), description)
+
+
+def _counting(starts: range, description: str) -> Iterator[tuple[int, int]]:
+    for done, start in enumerate(starts):
+        progress.text = f"{description}, {done / len(starts):.0%}"
+        yield start, start + _ROWS_PER_STATEMENT - 1
+    progress.text = ""
+
+
 def fill_in(waiting: QuerySet[Any], description: str, **values: Any) -> None:
     """In batches, so that a migration which is not atomic can be killed and go on where it was."""
-    span = waiting.aggregate(first=Min("pk"), last=Max("pk"))
-    starts = range(span["first"] or 0, (span["last"] or -1) + 1, _ROWS_PER_STATEMENT)
-    for start in tqdm(starts, description, unit_scale=_ROWS_PER_STATEMENT, unit="", disable=len(starts) < 2):
-        waiting.filter(pk__gte=start, pk__lt=start + _ROWS_PER_STATEMENT).update(**values)
-
-
-def announce(model: str, step: str) -> migrations.RunPython:
-    """Says what the next operation does, if the table is large: SQLite copies it to change a column."""
-
-    def say(apps: Any, _editor: object) -> None:
-        if apps.get_model(model).objects.all()[_ROWS_PER_STATEMENT:].exists():
-            print(step, file=sys.stderr, flush=True)
-
-    return migrations.RunPython(say, migrations.RunPython.noop)
+    for ids in batches(waiting, description):
+        waiting.filter(pk__range=ids).update(**values)

@@ -1,6 +1,6 @@
 """Times the upgrade of a large database, then kills another halfway and checks that it ends the same.
 
-    python -m tests.upgrade.measure sqlite|postgresql [CHARGES]
+python -m tests.upgrade.measure sqlite|postgresql [CHARGES]
 """
 
 import contextlib

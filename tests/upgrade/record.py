@@ -108,7 +108,9 @@ def paths_to_ask(browsers):
         for page in ("", "ledger/chatsession/", "accounts/visitor/")
         for money in ("usd", "pretend", "genmux unit")
     ]
-    downloads = [f"/admin/export/download/?by={by}" for by in ("charge", "session", "visitor", "day", "model")]
+    downloads = [
+        f"/admin/export/download/?by={by}" for by in ("charge", "session", "visitor", "day", "model")
+    ]
     paths = {"operator": [*reports, *downloads, "/admin/ledger/budget/"]}
     for name in ("member", "guest"):
         chats = [chat["id"] for chat in browsers[name].get("/chats/export.json").json() if "title" in chat]
