@@ -113,7 +113,8 @@ def main(database, charges=1_000_000):
         seconds = watch(whole, (postgres or whole).folder, "migrate")
         for limit in (seconds / 2, None):
             watch(killed, (postgres or killed).folder, "serve", "--port", killed.port, seconds=limit)
-        assert (result := killed.sql(RESULT)) == whole.sql(RESULT)
+        result = killed.sql(RESULT)
+        assert result == whole.sql(RESULT)
         print("The same result:", result)
 
 

@@ -34,12 +34,14 @@ AFTERWARDS = "2026-05-31T17:00:00+00:00"
 SET_UP = """
 from chatsite.accounts.invitations import issue
 from chatsite.catalog.keys import encrypt
-provider = Provider.objects.create(name="GenMux", profile="genmux", base_url={url!r}, encrypted_key=encrypt({key!r}))
+key = encrypt({key!r})
+provider = Provider.objects.create(name="GenMux", profile="genmux", base_url={url!r}, encrypted_key=key)
 for name in ("scripted", "deepseek-v4-flash"):
     provider.models.create(name=name)
 Budget.objects.create(scope="site", period="month", amount=2 * 10**11)
 Budget.objects.create(scope="session", amount=10**10)
-Budget.objects.create(scope="visitor", visitor=Visitor.objects.get(user__username="member"), amount=3 * 10**10)
+member = Visitor.objects.get(user__username="member")
+Budget.objects.create(scope="visitor", visitor=member, amount=3 * 10**10)
 operator = User.objects.get(username="operator")
 print(issue(Invitation(note="a reviewer", group=Group.objects.get(), invited_by=operator)).path)
 """
@@ -133,8 +135,8 @@ def record(site, xark, genmux):
         branched = spend_real_money(site, browsers, genmux)
         with browsers["guest"].tab() as tab:
             tab.send("Still streaming /tokens 60 /pause 120@5")
-            running = "SELECT 1 FROM chat_turn JOIN ledger_charge c ON c.id = charge_id WHERE c.status = 'streaming'"
-            wait_until(lambda: site.sql(f"{running} AND answer <> ''"))
+            tab.until("delta")
+            wait_until(lambda: site.turn(site.charges()[-1])["answer"] == "A river begins as rain")
             wait_until(lambda: not site.sql("SELECT id FROM ledger_charge WHERE NOT is_rolled_up"))
             answers = {
                 name: {path: answer_of(browsers[name], path) for path in paths}

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import subprocess
 import threading
 from collections import Counter
@@ -39,6 +40,14 @@ CHANGED_COLUMNS = {
     "catalog_provider": {"prices_due_at"},  # Listed prices are read again,
 }
 DROPPED_ROWS = {"catalog_price": lambda row: row["source"] == "listed"}  # and dropped until then.
+
+# The built-in budget of each guest is now an allowance, so a stopped reply takes its cost, not its ceiling.
+CHANGED_AMOUNTS = {
+    ("0.1.0", "operator", "/admin/ledger/budget/"): ("$0.10 $0.00294", "$0.10 $0.0000792"),
+    ("0.1.0", "guest", "/usage/"): ("$0.0942 $0.10", "$0.0971 $0.10"),
+}
+# The page's own script is the only reader of these words about a turn.
+REWORDED = {"model", "ceiling_notice"}
 
 
 class Lookups(BaseHTTPRequestHandler):
@@ -135,6 +144,10 @@ def assert_same_answer(path, new, old):
         return
     if "/download/" in path:
         new, old = list(csv.DictReader(new)), list(csv.DictReader(old))
+    if path.endswith("/turns/"):
+        old = old | {
+            "turns": [{name: turn[name] for name in turn.keys() - REWORDED} for turn in old["turns"]]
+        }
     assert without_additions(new, old) == old, path
 
 
@@ -149,11 +162,11 @@ def test_no_released_migration_has_changed(release):
 @every_database
 def test_migrate_keeps_every_stored_value_however_often_it_is_killed(old_site):
     whole, killed = old_site(), old_site()
-    whole.constants = killed.constants = {"chatsite.migrating:_ROWS_PER_STATEMENT": 4}
+    killed.constants = {"chatsite.migrating:_ROWS_PER_STATEMENT": 4}
     before = contents(whole)
 
-    whole.constants = whole.constants | {"chatsite.server.management.commands.migrate:_REPORT_SECONDS": 0.01}
-    assert ": step 1 of " in whole.manage("migrate", "--verbosity=0").stdout
+    whole.constants = {"chatsite.server.management.commands.migrate:_REPORT_SECONDS": 0.01}
+    assert re.search(r"(?m)^Upgrading for \d+ s: step \d+ of", whole.manage("migrate").stdout)
     after = contents(whole)
     assert lost_rows(before, after) == []
     charges = {charge["id"]: charge for charge in after["ledger_charge"]}
@@ -173,6 +186,7 @@ def test_migrate_keeps_every_stored_value_however_often_it_is_killed(old_site):
     assert {f"{row['app']}.{row['name']}: done but not recorded" for row in applied} <= set(
         run.stdout.splitlines()
     )
+    assert "halfway" in run.stdout
     again = contents(killed)
     assert lost_rows(after, again) == []
     assert {table: len(again[table]) for table in after} == {
@@ -194,7 +208,8 @@ def test_serve_answers_as_the_release_did_and_goes_on_from_there(
     (unsettled,) = site.sql("SELECT * FROM ledger_charge WHERE lookup = 'pending'")
     browsers = {name: Browser(site) for name in recording["cookies"]}
     for name, browser in browsers.items():
-        browser.cookies.update(recording["cookies"][name])
+        for cookie, value in recording["cookies"][name].items():
+            browser.cookies.set(cookie, value, domain="127.0.0.1")
 
     def charge_now(charge):
         return site.sql(f"SELECT * FROM ledger_charge WHERE id = {charge['id']}")[0]
@@ -207,6 +222,8 @@ def test_serve_answers_as_the_release_did_and_goes_on_from_there(
         wait_until(lambda: not site.sql("SELECT id FROM ledger_charge WHERE NOT is_rolled_up"))
         for name, answers in recording["answers"].items():
             for path, answer in answers.items():
+                if change := CHANGED_AMOUNTS.get((release, name, path)):
+                    answer = answer.replace(*change)
                 assert_same_answer(path, answer_of(browsers[name], path), answer)
 
     lookups.record = recording["late_record"]
