@@ -230,8 +230,13 @@ def test_upgrade_forgets_prices_that_may_have_been_misread(db):
         model = Model.objects.create(provider=provider, name=profile)
         for source in ("listed", "operator"):
             Price.objects.create(model=model, source=source, input=1, output=1)
+    right = Model.objects.create(provider=Provider.objects.first(), name="plausible")
+    Price.objects.create(model=right, source="listed", input=usd("3"), output=usd("15"))
     import_module("chatsite.catalog.migrations.0003_reread_listed_prices").reread_listed_prices(apps, None)
-    assert [price.model.name for price in Price.objects.filter(source="listed")] == ["openrouter"]
+    assert {price.model.name for price in Price.objects.filter(source="listed")} == {
+        "openrouter",
+        "plausible",
+    }
     assert Price.objects.filter(source="operator").count() == 3
     assert not Provider.objects.filter(prices_due_at__gt=timezone.now()).exists()
 

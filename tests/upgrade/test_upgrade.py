@@ -37,9 +37,8 @@ every_database = pytest.mark.parametrize("database", DATABASES)
 CHANGED_COLUMNS = {
     "chat_turn": {"is_written"},  # A turn now has a status.
     "console_foldstate": {"redated_to"},  # The rollups are checked again.
-    "catalog_provider": {"prices_due_at"},  # Listed prices are read again,
+    "catalog_provider": {"prices_due_at"},  # Listed prices are read again.
 }
-DROPPED_ROWS = {"catalog_price": lambda row: row["source"] == "listed"}  # and dropped until then.
 
 # The built-in budget of each guest is now an allowance, so a stopped reply takes its cost, not its ceiling.
 CHANGED_AMOUNTS = {
@@ -120,8 +119,7 @@ def schema(site):
 def lost_rows(before, after):
     def kept(table, rows):
         columns = [name for name in before[table][0] if name not in CHANGED_COLUMNS.get(table, ())]
-        may_go = DROPPED_ROWS.get(table, lambda row: False)
-        return Counter(repr({name: row[name] for name in columns}) for row in rows if not may_go(row))
+        return Counter(repr({name: row[name] for name in columns}) for row in rows)
 
     tables = [table for table, rows in before.items() if rows]
     return [
