@@ -95,7 +95,17 @@ if "sqlite" in _database["ENGINE"]:
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON",
     }
 else:
-    _options = {"pool": {"min_size": 2, "max_size": 16, "timeout": 5}, "connect_timeout": 5}
+    _database = _database | {"ENGINE": "chatsite.postgresql"}
+    _options = {
+        # Left to itself, the pool doubles its wait between attempts to reconnect for five minutes.
+        "pool": {"min_size": 2, "max_size": 16, "timeout": 5, "reconnect_timeout": 5},
+        "connect_timeout": 5,
+        # These notice within 15 s that the other machine is gone, however long a statement may take.
+        "keepalives_idle": 5,
+        "keepalives_interval": 2,
+        "keepalives_count": 5,
+        "tcp_user_timeout": 15_000,
+    }
 DATABASES = {
     "default": {**_database, "OPTIONS": _options | _database.get("OPTIONS", {}), "CONN_HEALTH_CHECKS": True}
 }

@@ -1,11 +1,14 @@
 """Periodic work, and the seconds between runs."""
 
 from chatsite import database
+from chatsite.chat.deletion import erase_deleted_text
 from chatsite.chat.retention import delete_expired_chats
+
+ERASE_SECONDS = 20.0
 
 
 async def apply_retention() -> None:
     await database.run_aside(delete_expired_chats)
 
 
-JOBS = [(apply_retention, 3600.0)]
+JOBS = [(apply_retention, 3600.0), (erase_deleted_text, ERASE_SECONDS)]

@@ -1,5 +1,6 @@
 """A chat's running replies as the database has them, for a socket on another worker than theirs."""
 
+from datetime import datetime
 from uuid import UUID
 
 from django.db import transaction
@@ -18,10 +19,12 @@ def running_turns(caller: Caller, chat: UUID) -> tuple[list[UUID], UUID | None]:
 
 
 @transaction.atomic
-def store_stop(caller: Caller, chat: UUID, key: UUID | None) -> None:
+def store_stop(caller: Caller, chat: UUID, key: UUID | None, begun_by: datetime | None) -> None:
     """Of one turn, or with no key of all in the chat."""
     _check_own(caller, chat)
     charges = Charge.objects.filter(session=chat)
+    if begun_by:
+        charges = charges.filter(created_at__lte=begun_by)
     request_stop(charges.filter(turn__key=key) if key else charges, Interruption.VISITOR)
 
 

@@ -22,7 +22,7 @@ class GatewaySettings:
     stall: float = described(0.0, "seconds to withhold the response headers")
     cancel_lag: float = described(0.0, "seconds that generation and billing go on after a disconnect")
     settle_delay: float = described(0.0, "genmux: seconds from the end of a call until it is settled")
-    timeout: float = described(300.0, "seconds after which a call is cut off")
+    timeout: float = described(4 * 3600.0, "seconds after which a call is cut off")
     fault: str = described("", "a fault for every call, such as 502 or 'cut 10'")
     fault_rate: float = described(1.0, "the share of calls, from 0 to 1, that get that fault")
     next_faults: tuple[str, ...] = described((), "faults for the next calls, one each")

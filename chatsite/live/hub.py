@@ -5,7 +5,6 @@ from uuid import UUID
 
 from chatsite import database
 from chatsite.chat.answers import store_unfinished
-from chatsite.chat.running import store_stop
 from chatsite.ledger.models import Interruption, Status
 from chatsite.live.frames import Frame
 from chatsite.live.listening import Listening
@@ -13,6 +12,7 @@ from chatsite.live.peers import EVERYONE, PeerMessage, Peers
 from chatsite.live.remote import RemoteListeners, RemoteReplies
 from chatsite.live.reply import Replies
 from chatsite.live.sending import Sending
+from chatsite.live.stops import RemoteStops
 from chatsite.live.tabs import Tab, Tabs
 from chatsite.live.tasks import TabTasks
 from chatsite.metering.meter import Meter
@@ -27,6 +27,7 @@ class Hub:
         self.peers = Peers(self._hear)
         self.remote_listeners = RemoteListeners(self.peers, self.replies)
         self.remote_replies = RemoteReplies(self.peers)
+        self.remote_stops = RemoteStops(self.peers, self._tasks)
         self.listening = Listening(self.tabs, self.replies, self.remote_replies, self._tasks)
         self.sending = Sending(self.meter, self.replies, self.listening, self._tasks, self.announce)
         self.drain = self.sending.drain
@@ -36,12 +37,12 @@ class Hub:
         return self.sending.is_accepting
 
     def stop(self, tab: Tab, chat: UUID, id: UUID | None = None) -> None:
-        """A reply on another worker is told through both Redis and the database, since either may be down."""
-        for reply in self.sending.own_replies(tab, chat, id):
+        running = self.replies.find(tab.caller.key, chat, id)
+        find = self.sending.own_replies if running else self.sending.opening_replies
+        for reply in find(tab, chat, id):
             reply.call.stop(Status.STOPPED, Interruption.VISITOR)
-        if not self.replies.find(tab.caller.key, chat, id):
-            self.remote_replies.stop(tab, chat, id)
-            tab.stopping = self._tasks.start(tab, database.run(store_stop, tab.caller, chat, id), chat)
+        if not running:
+            self.remote_stops.request(tab, chat, id)
 
     def announce(self, visitor_key: str, activity: Frame) -> None:
         self.publish("activity", visitor=visitor_key, frame=activity)

@@ -9,6 +9,7 @@ from chatsite.metering.meter import CHECKPOINT_SECONDS
 
 async def renew_remote_listeners() -> None:
     hub.remote_listeners.expire()
+    hub.remote_stops.tell_again()
     await hub.remote_replies.renew()
 
 
@@ -16,5 +17,6 @@ JOBS = [
     (run_hub, 1.0),
     (hub.meter.checkpoint, CHECKPOINT_SECONDS),
     (renew_remote_listeners, RENEW_SECONDS),
+    (hub.remote_stops.store_again, RENEW_SECONDS),
     (CostUpdates(hub.tabs).tell_pages, 1.0),
 ]

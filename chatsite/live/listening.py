@@ -56,8 +56,12 @@ class Listening:
             tab.deliver(encode({"type": "idle", "chat": chat, "leaf": leaf}))
 
     def _listen(self, tab: Tab, chat: UUID, id: UUID) -> None:
-        is_listening = any(reply.id == id for reply in tab.replies) or self._remote.includes(tab, id)
-        if tab.is_open and not is_listening and not self._join_here(tab, chat, id):
+        if not tab.is_open or any(reply.id == id for reply in tab.replies):
+            return
+        if self._join_here(tab, chat, id):
+            # Between its commit and its start here, it looks like another worker's.
+            self._remote.forget(tab, id)
+        elif not self._remote.includes(tab, id):
             self._remote.follow(tab, chat, id)
 
     def _join_here(self, tab: Tab, chat: UUID, id: UUID | None = None) -> bool:

@@ -1,4 +1,4 @@
-"""Lets a tab listen to, and stop, a reply that runs on another worker."""
+"""Lets a tab listen to a reply that runs on another worker."""
 
 import asyncio
 import contextlib
@@ -11,8 +11,6 @@ from django.db import Error
 from django.utils import translation
 
 from chatsite import database
-from chatsite.chat.refusals import Refusal
-from chatsite.chat.running import store_stop
 from chatsite.ledger.models import Interruption, Status
 from chatsite.live.endings import bare_end_frame, end_frame, stored_turns
 from chatsite.live.frames import Frame, encode
@@ -57,8 +55,10 @@ class RemoteListeners:
                 reply.admit(tab)
 
     def stop(self, message: PeerMessage) -> None:
+        begun_by = message.get("begun_by")
         for reply in self._named_in(message):
-            reply.call.stop(Status.STOPPED, Interruption.VISITOR)
+            if not begun_by or reply.call.charge.created_at.timestamp() <= begun_by:
+                reply.call.stop(Status.STOPPED, Interruption.VISITOR)
 
     def leave(self, tab_id: str, id: str, cause: str) -> None:
         if tab := self._tabs.pop((tab_id, id), None):
@@ -100,7 +100,6 @@ class RemoteReplies:
     def __init__(self, peers: Peers) -> None:
         self._peers = peers
         self._by_tab: dict[str, dict[UUID, _Followed]] = {}
-        self._unheard_stops: set[_Followed] = set()
         self._looking: asyncio.Task[None] | None = None
 
     def follow(self, tab: Tab, chat: UUID, id: UUID) -> None:
@@ -110,11 +109,9 @@ class RemoteReplies:
     def includes(self, tab: Tab, id: UUID) -> bool:
         return id in self._by_tab.get(tab.id, ())
 
-    def stop(self, tab: Tab, chat: UUID, id: UUID | None) -> None:
-        """Repeated for each reply that the tab follows, until the database has taken it."""
-        self._tell(tab, "stop", chat, id)
-        followed = self._by_tab.get(tab.id, {}).values()
-        self._unheard_stops |= {each for each in followed if each.chat == chat and id in (None, each.id)}
+    def forget(self, tab: Tab, id: UUID) -> None:
+        if (of_tab := self._by_tab.get(tab.id, {})).pop(id, None) and not of_tab:
+            del self._by_tab[tab.id]
 
     def leave(self, tab: Tab, cause: str) -> None:
         for id in self._by_tab.pop(tab.id, ()):
@@ -131,18 +128,12 @@ class RemoteReplies:
         everything = [followed for each in self._by_tab.values() for followed in each.values()]
         for followed in everything:
             self._ask(followed)
-        for followed in self._unheard_stops:
-            self._tell(followed.tab, "stop", followed.chat, followed.id)
         # In its own task, so that a slow database cannot make the leases lapse.
-        if (everything or self._unheard_stops) and (not self._looking or self._looking.done()):
+        if everything and (not self._looking or self._looking.done()):
             self._looking = asyncio.create_task(self._ask_the_database(everything))
 
     async def _ask_the_database(self, everything: list[_Followed]) -> None:
         with contextlib.suppress(Error):
-            for followed in list(self._unheard_stops):
-                with contextlib.suppress(Refusal):
-                    await database.run(store_stop, followed.tab.caller, followed.chat, followed.id)
-                self._unheard_stops.discard(followed)
             endings = await database.run_aside(_endings, everything)
             # The reply's last text may still be on its way here, and must not come after its end.
             await asyncio.sleep(_IN_FLIGHT_SECONDS)
@@ -150,22 +141,17 @@ class RemoteReplies:
                 self._end(followed, encode(frame))
 
     def _end(self, followed: _Followed, frame: bytes) -> None:
-        of_tab = self._by_tab.get(followed.tab.id, {})
-        if of_tab.pop(followed.id, None):
+        if self.includes(followed.tab, followed.id):
+            self.forget(followed.tab, followed.id)
             followed.tab.deliver(frame)
-            if not of_tab:
-                del self._by_tab[followed.tab.id]
 
     def _ask(self, followed: _Followed) -> None:
         now = time.monotonic()
         from_start = followed.seq is None and now - followed.asked_from_start_at > RENEW_SECONDS
         if from_start:
             followed.asked_from_start_at = now
-        self._tell(followed.tab, "listen", followed.chat, followed.id, from_start=from_start)
-
-    def _tell(self, tab: Tab, kind: str, chat: UUID, id: UUID | None, **more: bool) -> None:
-        names = {"tab": tab.id, "visitor": tab.caller.key, "chat": str(chat), "id": id and str(id)}
-        self._peers.send(EVERYONE, kind, **names, **more)
+        tab, ids = followed.tab, {"chat": str(followed.chat), "id": str(followed.id)}
+        self._peers.send(EVERYONE, "listen", tab=tab.id, visitor=tab.caller.key, **ids, from_start=from_start)
 
 
 def _endings(everything: list[_Followed]) -> dict[_Followed, Frame]:

@@ -56,6 +56,10 @@ class Sending:
         """Also those of this tab that are still opening."""
         return {*named(tab.replies, chat, id), *self._replies.find(tab.caller.key, chat, id)}
 
+    def opening_replies(self, tab: Tab, chat: UUID, id: UUID | None) -> set[Reply]:
+        """Of any of the visitor's tabs, such as one that has dropped. It looks at every reply."""
+        return {each for each in named(self._unfinished, chat, id) if each.visitor_key == tab.caller.key}
+
     async def drain(self, patience: float) -> None:
         """Let replies finish for a while, then cancel the rest and close every Charge."""
         self.is_accepting = False
@@ -69,9 +73,9 @@ class Sending:
         try:
             # A send straight after a Stop must neither find the chat busy nor be hit by that Stop.
             for previous in ending:
-                await previous.closed.wait()
-            if tab.stopping:
-                await tab.stopping
+                await database.wait_unless_failing(previous.closed)
+            if tab.stop_stored:
+                await database.wait_unless_failing(tab.stop_stored)
             await self._run(reply, *await self._open(tab, asked))
         except AlreadySent:
             tab.replies.discard(reply)
@@ -91,9 +95,6 @@ class Sending:
                 return plan, await database.run(open_turn, plan)
             except OutdatedPlan:
                 continue
-            except Error:
-                self._meter.may_have_strays = True
-                raise
 
     async def _run(self, reply: Reply, plan: TurnPlan, charge: Charge) -> None:
         self._replies.add(reply)

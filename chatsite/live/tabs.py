@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class Tab:
     """One socket, and what it listens to."""
 
-    __slots__ = ("caller", "id", "is_open", "language", "outbox", "policy", "replies", "showing", "stopping")
+    __slots__ = ("caller", "id", "is_open", "language", "outbox", "policy", "replies", "showing", "stop_stored")
 
     def __init__(self, caller: Caller, language: str) -> None:
         self.id = uuid4().hex
@@ -28,7 +28,7 @@ class Tab:
         self.showing: UUID | None = None
         self.policy: UUID | None = None
         """The stamp of the spending policy that its page knows, if it wants to hear of another."""
-        self.stopping: asyncio.Task[None] | None = None
+        self.stop_stored: asyncio.Event | None = None
         self.is_open = True
 
     def deliver(self, frame: bytes) -> None:

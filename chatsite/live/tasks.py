@@ -22,14 +22,11 @@ class TabTasks:
     def __init__(self) -> None:
         self._running: set[asyncio.Task[None]] = set()
 
-    def start(
-        self, tab: Tab, work: Work, chat: UUID | None = None, id: UUID | None = None
-    ) -> asyncio.Task[None]:
+    def start(self, tab: Tab, work: Work, chat: UUID | None = None, id: UUID | None = None) -> None:
         """If the work fails, the tab gets an `error` frame that names this chat and id."""
         task = asyncio.create_task(_answering_errors(tab, work, chat, id))
         self._running.add(task)
         task.add_done_callback(self._running.discard)
-        return task
 
     async def wait(self, timeout: float | None = None) -> None:
         if self._running:

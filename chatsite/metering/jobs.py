@@ -7,7 +7,7 @@ _heartbeat = Heartbeat(WORKER_ID)
 
 
 async def beat() -> None:
-    await database.run(_heartbeat.beat)
+    await database.run_heartbeat(_heartbeat.beat)
 
 
 JOBS = [(beat, BEAT_SECONDS)]

@@ -27,8 +27,6 @@ _NOTICEABLE_SECONDS = 3
 class Meter:
     def __init__(self, store_texts: StoreTexts) -> None:
         self.pacer = Pacer()
-        self.may_have_strays = False
-        """Set it when an opening transaction fails: a commit can succeed and still report an error."""
         self._calls: dict[int, MeteredCall] = {}
         self._checkpoints = Checkpoints(store_texts)
         self._strays: set[int] = set()
@@ -46,7 +44,6 @@ class Meter:
             return await _close(partial(close_with_text, charge_id, result, owner.store_text), owner)
         except Exception:
             self._left_open.add(charge_id)
-            self.may_have_strays = True
             raise
         finally:
             del self._calls[charge_id]
@@ -58,8 +55,6 @@ class Meter:
     async def checkpoint(self) -> None:
         """Also obeys stored Stop requests, and ends a call whose charge another worker has swept."""
         calls = dict(self._calls)
-        if not (calls or self.may_have_strays):
-            return
         stop_requests = await database.read(_stop_requests)
         for charge_id, call in calls.items():
             if charge_id not in stop_requests:
@@ -70,9 +65,11 @@ class Meter:
         await self._checkpoints.save([call for call in self._calls.values() if call.output.has_unsaved_text])
 
     async def _close_strays(self, unclaimed: set[int]) -> None:
-        """A charge that has just opened is unclaimed too, so a stray is one that is seen twice."""
+        """An opening can report an error and still commit, even much later.
+
+        A charge that has just opened is unclaimed too, so a stray is one that is seen twice.
+        """
         strays, self._strays = unclaimed & self._strays, unclaimed
-        self.may_have_strays = bool(unclaimed)
         for charge_id in strays:
             await database.run(
                 partial(close_ownerless, charge_id, may_be_billed=charge_id in self._left_open)

@@ -1,6 +1,7 @@
 """A serving process under any Daphne: the periodic jobs, and a shutdown that closes every Charge."""
 
 import asyncio
+import contextlib
 import logging
 import threading
 from collections.abc import Callable
@@ -8,9 +9,11 @@ from typing import Any
 
 from daphne.server import reactor, twisted_loop
 from django.conf import settings
+from django.db import Error
 from django.urls import get_resolver
 from twisted.internet.interfaces import IListeningPort
 
+from chatsite.chat.deletion import erase_deleted_text
 from chatsite.live.hub import hub
 from chatsite.server import outages, reply_log, startup
 from chatsite.server.jobs import Job, start_jobs
@@ -20,6 +23,7 @@ from chatsite.upstream.client import close_client
 logger = logging.getLogger(__name__)
 
 _WRITING_SECONDS = 10
+_ERASING_SECONDS = 2
 
 _stopping, _hurrying = asyncio.Event(), asyncio.Event()
 
@@ -77,6 +81,8 @@ async def _serve(on_ready: Callable[[], None], close_connections: Job | None) ->
         job.cancel()
     await asyncio.wait(running, timeout=1)
     await close_client()
+    with contextlib.suppress(TimeoutError, Error):
+        await asyncio.wait_for(erase_deleted_text(), _ERASING_SECONDS)
 
 
 async def _end_replies() -> None:

@@ -53,7 +53,7 @@ class Probes:
     async def _database_works(self) -> bool:
         # Callers share one query, since anyone may call. The heartbeat shows whether writes work too.
         if not self._checking or self._checking.done():
-            self._checking = asyncio.create_task(database.run(_database_answers))
+            self._checking = asyncio.create_task(_database_answers())
         done, _ = await asyncio.wait([self._checking], timeout=_PATIENCE_SECONDS)
         return bool(done) and done.pop().result() and beat not in failing
 
@@ -69,10 +69,14 @@ class Probes:
         return HttpResponse(await database.run_aside(self._metrics.render), self._metrics.content_type)
 
 
-def _database_answers() -> bool:
+async def _database_answers() -> bool:
     try:
-        with connection.cursor() as cursor:
-            cursor.execute("SELECT 1")
+        await database.run(_ask_database)
     except Error:
         return False
     return True
+
+
+def _ask_database() -> None:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT 1")

@@ -20,13 +20,14 @@ from chatsite.chat.planning import NewTurn
 from chatsite.chat.refusals import Refusal
 from chatsite.config import FirstProvider
 from chatsite.ledger.models import Charge, Spend
-from chatsite.live import sending
+from chatsite.live import sending, stops
 from chatsite.live.hub import Hub
 from chatsite.live.tabs import Tab
 from chatsite.metering import meter
 from chatsite.metering.heartbeat import WORKER_ID, sweep
 from chatsite.upstream.endpoint import Endpoint
 from chatsite.upstream.profiles import PROFILES
+from tests.gateway.harness import wait_until
 from tests.upstream.conftest import authority, fresh_client, maybe_tls, tls  # noqa: F401
 from tests.upstream.fake_provider import DONE, HANG, FakeProvider, answer, delta, error, finish, stream, usage
 
@@ -120,6 +121,73 @@ async def test_send_straight_after_a_stop_runs():
         send(hub, chat, tab)
         endings = [await next_frame(tab, "end", "error") for _ in range(2)]
     assert [frame.get("status") for frame in endings] == ["stopped", "complete"]
+
+
+async def test_tab_that_watches_between_a_commit_and_its_start_hears_the_text(monkeypatch):
+    has_committed, may_go_on = threading.Event(), threading.Event()
+
+    def open_slowly(plan, opening=sending.open_turn):
+        charge = opening(plan)
+        has_committed.set()
+        may_go_on.wait(60)
+        return charge
+
+    monkeypatch.setattr(sending, "open_turn", open_slowly)
+    async with FakeProvider(answer("Heard")) as provider:
+        hub = await hub_on(provider)
+        sender, chat = send(hub)
+        await asyncio.to_thread(has_committed.wait)
+        hub.tabs.add(watcher := Tab(Caller("guest"), "en"))
+        hub.listening.watch(watcher, chat)
+        (reply,) = sender.replies
+        await asyncio.to_thread(wait_until, lambda: hub.remote_replies.includes(watcher, reply.id))
+        may_go_on.set()
+        assert (await asyncio.wait_for(next_frame(watcher, "delta"), 30))["text"] == "Heard"
+        await hub.drain(0)
+
+
+async def test_stop_from_another_tab_reaches_a_reply_that_is_still_opening():
+    async with FakeProvider(answer("Unwanted")) as provider:
+        hub = await hub_on(provider)
+        tab, chat = send(hub)
+        hub.stop(Tab(Caller("guest"), "en"), chat)
+        assert (await next_frame(tab, "end"))["status"] == "stopped"
+        await hub.drain(0)
+    assert not provider.requests
+
+
+async def test_repeated_stop_spares_a_reply_that_began_after_it(monkeypatch):
+    def fail(*_):
+        raise OperationalError
+
+    async with FakeProvider(stream(delta("a"), HANG)) as provider:
+        hub, elsewhere = await hub_on(provider), Hub()
+        tab, chat = Tab(Caller("guest"), "en"), uuid.uuid4()
+        with monkeypatch.context() as outage:
+            outage.setattr(stops, "store_stop", fail)
+            elsewhere.stop(tab, chat)
+            await tab.stop_stored.wait()
+        assert tab.outbox.empty()
+        await next_frame(send(hub, chat)[0], "delta")
+        await elsewhere.remote_stops.store_again()
+        assert (await only_charge(chat)).stop_request == ""
+        await hub.drain(0)
+
+
+async def test_long_queue_of_a_healthy_database_refuses_nobody(monkeypatch):
+    async with FakeProvider(answer("a")) as provider:
+        hub = await hub_on(provider)
+        monkeypatch.setattr(database, "PATIENCE_SECONDS", 0.001)
+        tabs = [send(hub)[0] for _ in range(20)]
+        assert {(await next_frame(tab, "end", "error")).get("status") for tab in tabs} == {"complete"}
+
+
+@pytest.mark.parametrize(("limit", "status"), [("stream_silence", "complete"), ("stream_deadline", "failed")])
+async def test_slow_stream_outlasts_the_limit_on_silence_but_not_the_deadline(configure, limit, status):
+    configure(**{limit: 1})
+    async with FakeProvider(stream(*[delta("a"), 0.1] * 12, finish(), usage(), DONE)) as provider:
+        tab, _ = send(await hub_on(provider))
+        assert (await next_frame(tab, "end"))["status"] == status
 
 
 async def test_wait_for_a_retry_is_shown_and_can_be_stopped_for_nothing():

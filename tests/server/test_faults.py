@@ -1,7 +1,9 @@
 """No Charge is lost or doubled, visitors get a plain message, and the site recovers by itself."""
 
+import contextlib
 import resource
 import signal
+import sqlite3
 import sys
 
 import psutil
@@ -9,6 +11,7 @@ import pytest
 
 from tests.gateway.harness import wait_until
 from tests.server.replies import (
+    ENDLESS,
     TOKEN,
     assert_counts,
     assert_ledger_is_whole,
@@ -117,6 +120,91 @@ def test_a_postgresql_restart_loses_nothing(tmp_path, gateway):
         Site(tmp_path, DATABASE_URL=postgres.url(), **provider_settings(gateway)) as site,
     ):
         ride_out(site, gateway, postgres.stop, postgres.start)
+
+
+@pytest.mark.slow
+def test_a_frozen_postgresql_loses_nothing(tmp_path, gateway):
+    with (
+        Postgres() as postgres,
+        Site(tmp_path, DATABASE_URL=postgres.url(), **provider_settings(gateway)) as site,
+    ):
+
+        def signal_all(number):
+            postgres.process.send_signal(number)
+            for child in psutil.Process(postgres.process.pid).children():
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    child.send_signal(number)
+
+        try:
+            ride_out(site, gateway, lambda: signal_all(signal.SIGSTOP), lambda: signal_all(signal.SIGCONT))
+        finally:
+            signal_all(signal.SIGCONT)
+
+
+@pytest.mark.constants({"chatsite.database:PATIENCE_SECONDS": 2})
+def test_everyone_is_refused_together_while_another_program_holds_sqlites_lock(tmp_path, gateway):
+    """If each waited in turn, the last would outlast its tab's patience."""
+    with Site(tmp_path, **provider_settings(gateway)) as site, contextlib.ExitStack() as stack:
+        tabs = [stack.enter_context(site.connect()) for _ in range(50)]
+        chats = [start_endless(tab) for tab in tabs[:10]]
+        with contextlib.closing(sqlite3.connect(site.sqlite_path, 60, isolation_level=None)) as intruder:
+            intruder.execute("BEGIN IMMEDIATE")
+            # These sends also wait for the closing of the reply that they follow.
+            for tab, chat in zip(tabs, chats, strict=False):
+                tab.write(type="stop", chat=chat)
+                tab.send("And another thing", chat)
+            for tab in tabs[10:]:
+                tab.send("Hello")
+            assert {tab.until("error", "start").get("code") for tab in tabs} == {"unavailable"}
+        for tab, chat in zip(tabs, chats, strict=False):
+            assert tab.until("end")["status"] == "stopped"
+            assert site.turn(site.closed_charge(chat))["answer"] == tab.text()
+        assert tabs[-1].ask("And now?")["status"] == "complete"
+        assert_ledger_is_whole(site, gateway)
+    assert "Traceback" not in site.log()
+
+
+@pytest.mark.slow
+def test_a_stop_for_another_worker_arrives_by_whichever_path_is_up(tmp_path, gateway):
+    def wait_for_cancels(count):
+        wait_until(lambda: [call["outcome"] for call in gateway.calls()].count("cancelled") == count)
+
+    def stop_unheard(chat):
+        """From a tab that never followed the reply, and is gone before either path is back."""
+        with other.connect(here.cookie) as passing:
+            passing.write(type="stop", chat=chat)
+            assert passing.ask("Is it down?")["code"] == "unavailable"
+            assert passing.frames[-1]["id"]
+
+    with Postgres() as postgres, Redis() as redis:
+        settings = provider_settings(gateway) | {"DATABASE_URL": postgres.url(), "REDIS_URL": redis.url}
+        with (
+            Site(tmp_path, **settings) as one,
+            Site(tmp_path, **settings) as other,
+            one.connect() as here,
+            other.connect(here.cookie) as there,
+        ):
+            chats = [here.send(ENDLESS) for _ in range(3)]
+            wait_until(lambda: len(gateway.calls()) == 3)
+            watch(there, chats[0])
+            postgres.stop()
+            there.write(type="stop", chat=chats[0])
+            wait_for_cancels(1)
+
+            redis.stop()
+            stop_unheard(chats[1])
+            redis.start()
+            wait_for_cancels(2)
+
+            redis.stop()
+            stop_unheard(chats[2])
+            postgres.start()
+            wait_for_cancels(3)
+            # `until` fails on any error frame.
+            assert there.until("end")["status"] == "stopped"
+            assert [one.closed_charge(chat)["status"] for chat in chats] == ["stopped"] * 3
+            assert_ledger_is_whole(one, gateway)
+    assert "Traceback" not in one.log() + other.log()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="limits another process's files")

@@ -1,4 +1,4 @@
-"""PostgreSQL and Redis, started on free loopback ports and restartable there."""
+"""PostgreSQL, PgBouncer and Redis, started on free loopback ports and restartable there."""
 
 import contextlib
 import fcntl
@@ -113,6 +113,28 @@ class Postgres(Service):
         with psycopg.connect(self.url(), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return self.url(name)
+
+
+class PgBouncer(Service):
+    """It lends a session for one transaction at a time, and refuses start-up options."""
+
+    user = Postgres.user
+
+    def __init__(self, postgres):
+        self.server = find_program("pgbouncer")
+        super().__init__()
+        self.folder.chmod(0o755)
+        (self.folder / "users").write_text('"chatsite" ""\n')
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = trust\nauth_file = users\npool_mode = transaction\n"
+        )
+
+    def command(self):
+        return [self.server, "pgbouncer.ini"]
+
+    url, answers = Postgres.url, Postgres.answers
 
 
 class Redis(Service):

@@ -1,0 +1,52 @@
+"""A deleted chat's text leaves SQLite's files."""
+
+import contextlib
+import sqlite3
+
+import pytest
+
+from tests.gateway.harness import wait_until
+from tests.server.replies import start_endless
+from tests.server.wire import fetch
+from tests.support.site import Site, provider_settings
+
+
+def is_on_disk(site, text):
+    return any(text.encode() in path.read_bytes() for path in site.sqlite_path.parent.glob("*.sqlite3*"))
+
+
+def say(site, tab, word):
+    chat = tab.ask(f"{word} " * 2000)["chat"]
+    assert is_on_disk(site, word)
+    return chat
+
+
+def post(site, tab, path):
+    cookies = {"Cookie": f"{tab.cookie}; csrftoken={'a' * 32}", "X-CSRFToken": "a" * 32}
+    assert fetch(site.url + path, method="POST", headers=cookies).status_code in (200, 302)
+
+
+@pytest.mark.constants({"chatsite.chat.jobs:ERASE_SECONDS": 0.2})
+def test_text_is_erased_while_the_site_runs_and_a_reader_holds_up_no_send(tmp_path, gateway):
+    with Site(tmp_path, **provider_settings(gateway)) as site, site.connect() as tab, site.connect() as other:
+        start_endless(other)
+        first, _ = say(site, tab, "aardvark"), say(site, tab, "bandicoot")
+        with contextlib.closing(sqlite3.connect(site.sqlite_path, isolation_level=None)) as backup:
+            backup.executescript("BEGIN; SELECT count(*) FROM chat_turn")
+            post(site, tab, f"/c/{first}/delete/")
+            assert tab.ask("/count 30 /pace 30")["status"] == tab.ask("Again")["status"] == "complete"
+        wait_until(lambda: not is_on_disk(site, "aardvark"))
+        assert is_on_disk(site, "bandicoot")
+        post(site, tab, "/chats/delete/")
+        wait_until(lambda: not is_on_disk(site, "bandicoot"))
+
+
+@pytest.mark.constants({"chatsite.chat.jobs:ERASE_SECONDS": 3600})
+def test_text_is_erased_at_shutdown(tmp_path, gateway):
+    with Site(tmp_path, **provider_settings(gateway)) as site, site.connect() as tab:
+        # SQLite removes the log by itself only if nothing else has the file open.
+        with contextlib.closing(sqlite3.connect(site.sqlite_path)) as bystander:
+            bystander.execute("SELECT count(*) FROM chat_turn").fetchall()
+            post(site, tab, f"/c/{say(site, tab, 'aardvark')}/delete/")
+            site.stop()
+            assert not is_on_disk(site, "aardvark")
