@@ -47,7 +47,7 @@ class LimitedConnection(psycopg.Connection[Any]):
     _limits: dict[str, int] | None = None
     _has_limits = False
     _one_died_at = -math.inf
-    _answer_seconds: float | None = None
+    _answer_seconds: float | None = CHECK_SECONDS
 
     def set_limits(self, has_limits: bool) -> None:
         """Asks PostgreSQL nothing unless the connection is new, or passes to or from the main thread."""
