@@ -35,6 +35,18 @@ def _execute_when_free(seconds: float, execute: Callable[..., Any], *statement: 
                 raise
 
 
+def file_bytes() -> int:
+    with connection.cursor() as cursor:
+        query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        return int(cursor.execute(query).fetchone()[0])
+
+
+def rewrite_file() -> None:
+    """It holds the write lock throughout."""
+    with connection.cursor() as cursor:
+        cursor.execute("VACUUM")
+
+
 def copy_log() -> None:
     """Does the slow part of `empty_log` beforehand, and takes no lock."""
     _checkpoint("PASSIVE")

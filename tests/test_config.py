@@ -31,6 +31,12 @@ def load_file(tmp_path, monkeypatch):
     return load
 
 
+def test_only_silence_or_four_hours_end_a_reply_unless_a_deadline_is_set():
+    default, chosen = config.parse({}), config.parse({"CHATSITE_STREAM_DEADLINE": "900"})
+    assert (default.stream_silence, default.stream_deadline) == (300, 4 * 3600)
+    assert (chosen.stream_silence, chosen.stream_deadline) == (900, 900)
+
+
 @pytest.mark.parametrize(
     ("settings", "access", "cap"),
     [

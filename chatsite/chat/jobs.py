@@ -1,7 +1,7 @@
 """Periodic work, and the seconds between runs."""
 
 from chatsite import database
-from chatsite.chat.deletion import erase_deleted_text
+from chatsite.chat.erasing import erase_deleted_text
 from chatsite.chat.retention import delete_expired_chats
 
 ERASE_SECONDS = 20.0

@@ -16,7 +16,17 @@ if TYPE_CHECKING:
 class Tab:
     """One socket, and what it listens to."""
 
-    __slots__ = ("caller", "id", "is_open", "language", "outbox", "policy", "replies", "showing", "stop_stored")
+    __slots__ = (
+        "caller",
+        "id",
+        "is_open",
+        "language",
+        "outbox",
+        "policy",
+        "replies",
+        "showing",
+        "stop_stored",
+    )
 
     def __init__(self, caller: Caller, language: str) -> None:
         self.id = uuid4().hex

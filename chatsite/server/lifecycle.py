@@ -13,7 +13,7 @@ from django.db import Error
 from django.urls import get_resolver
 from twisted.internet.interfaces import IListeningPort
 
-from chatsite.chat.deletion import erase_deleted_text
+from chatsite.chat.erasing import erase_deleted_text
 from chatsite.live.hub import hub
 from chatsite.server import outages, reply_log, startup
 from chatsite.server.jobs import Job, start_jobs
@@ -23,7 +23,7 @@ from chatsite.upstream.client import close_client
 logger = logging.getLogger(__name__)
 
 _WRITING_SECONDS = 10
-_ERASING_SECONDS = 2
+_ERASING_SECONDS = 3
 
 _stopping, _hurrying = asyncio.Event(), asyncio.Event()
 

@@ -40,9 +40,22 @@ def test_text_is_erased_while_the_site_runs_and_a_reader_holds_up_no_send(tmp_pa
         post(site, tab, "/chats/delete/")
         wait_until(lambda: not is_on_disk(site, "bandicoot"))
 
+        # Stands in for the copy that SQLite sometimes leaves behind when it moves a row.
+        chat = tab.ask("Hello")["chat"]
+        with contextlib.closing(sqlite3.connect(site.sqlite_path, 60, isolation_level=None)) as careless:
+            careless.executescript(
+                f"PRAGMA secure_delete=OFF; CREATE TABLE copy AS SELECT '{'capybara ' * 9000}' AS text; "
+                "DROP TABLE copy"
+            )
+        assert is_on_disk(site, "capybara")
+        post(site, tab, f"/c/{chat}/delete/")
+        wait_until(lambda: not is_on_disk(site, "capybara"))
 
-@pytest.mark.constants({"chatsite.chat.jobs:ERASE_SECONDS": 3600})
-def test_text_is_erased_at_shutdown(tmp_path, gateway):
+
+@pytest.mark.constants(
+    {"chatsite.chat.jobs:ERASE_SECONDS": 3600, "chatsite.chat.erasing:_MOST_BYTES_TO_REWRITE": 0}
+)
+def test_text_is_erased_at_shutdown_also_from_a_file_too_large_to_rewrite(tmp_path, gateway):
     with Site(tmp_path, **provider_settings(gateway)) as site, site.connect() as tab:
         # SQLite removes the log by itself only if nothing else has the file open.
         with contextlib.closing(sqlite3.connect(site.sqlite_path)) as bystander:
