@@ -124,7 +124,7 @@ class LimitedConnection(psycopg.Connection[Any]):
         raise psycopg.OperationalError("PostgreSQL has stopped answering")
 
 
-class OneMessageCursor(base.Cursor):
+class OneMessageCursor(psycopg.ClientCursor[Any]):
     def execute(self, query: Any, params: Any = None, **options: Any) -> Self:
         connection = cast(LimitedConnection, self.connection)
         if not connection.local_limits or connection.info.transaction_status != TransactionStatus.IDLE:
@@ -148,7 +148,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
 
     def init_connection_state(self) -> None:
         if isinstance(self.connection, LimitedConnection):
-            if self.connection.cursor_factory is base.Cursor:
+            if issubclass(self.connection.cursor_factory, psycopg.ClientCursor):
                 self.connection.cursor_factory = OneMessageCursor
             self.connection.set_limits(threading.current_thread() is not threading.main_thread())
         super().init_connection_state()

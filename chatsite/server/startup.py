@@ -132,8 +132,11 @@ def _postgresql_lock() -> Iterator[None]:
 
     # Outside the pool, which would retry for seconds and then hide the reason.
     options = connection.get_connection_params()
-    with connection.wrap_database_errors, psycopg.connect(autocommit=True, **options) as holder:
-        holder.execute("SELECT pg_advisory_lock(%s)", [_ADVISORY_LOCK])
+    with connection.wrap_database_errors, psycopg.connect(**options) as holder:
+        for limit in ("idle_in_transaction_session_timeout", "lock_timeout", "statement_timeout"):
+            holder.execute(f"SET LOCAL {limit} = 0")
+        # A session's lock would outlive this connection behind PgBouncer, and no other server could start.
+        holder.execute("SELECT pg_advisory_xact_lock(%s)", [_ADVISORY_LOCK])
         yield
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import sqlite3
+import subprocess
 
 import pytest
 
@@ -12,11 +13,13 @@ from tests.support.site import Site, provider_settings
 
 
 def is_on_disk(site, text):
-    return any(text.encode() in path.read_bytes() for path in site.sqlite_path.parent.glob("*.sqlite3*"))
+    """Another process looks: closing the file here would drop this one's locks on it."""
+    files = site.sqlite_path.parent.glob("*.sqlite3*")
+    return subprocess.run(["grep", "-qa", text, *files], check=False).returncode == 0
 
 
 def say(site, tab, word):
-    chat = tab.ask(f"{word} " * 2000)["chat"]
+    chat = tab.ask("/count 1 " + f"{word} " * 2000)["chat"]
     assert is_on_disk(site, word)
     return chat
 
@@ -56,10 +59,13 @@ def test_text_is_erased_while_the_site_runs_and_a_reader_holds_up_no_send(tmp_pa
     {"chatsite.chat.jobs:ERASE_SECONDS": 3600, "chatsite.chat.erasing:_MOST_BYTES_TO_REWRITE": 0}
 )
 def test_text_is_erased_at_shutdown_also_from_a_file_too_large_to_rewrite(tmp_path, gateway):
-    with Site(tmp_path, **provider_settings(gateway)) as site, site.connect() as tab:
+    with (
+        Site(tmp_path, **provider_settings(gateway)) as site,
+        site.connect() as tab,
+        contextlib.closing(sqlite3.connect(site.sqlite_path)) as bystander,
+    ):
         # SQLite removes the log by itself only if nothing else has the file open.
-        with contextlib.closing(sqlite3.connect(site.sqlite_path)) as bystander:
-            bystander.execute("SELECT count(*) FROM chat_turn").fetchall()
-            post(site, tab, f"/c/{say(site, tab, 'aardvark')}/delete/")
-            site.stop()
-            assert not is_on_disk(site, "aardvark")
+        bystander.execute("SELECT count(*) FROM chat_turn").fetchall()
+        post(site, tab, f"/c/{say(site, tab, 'aardvark')}/delete/")
+        site.stop()
+        assert not is_on_disk(site, "aardvark")
