@@ -7,6 +7,7 @@ from django.db import connection
 from chatsite import database, sqlite
 from chatsite.ledger.models import ChatSession
 
+ERASE_SECONDS = 20.0
 _RETRY_SECONDS = 1.0
 # Rewriting a larger file would keep sends waiting noticeably.
 _MOST_BYTES_TO_REWRITE = 20 * 2**20

@@ -1,10 +1,8 @@
 """Periodic work, and the seconds between runs."""
 
 from chatsite import database
-from chatsite.chat.erasing import erase_deleted_text
+from chatsite.chat.erasing import ERASE_SECONDS, erase_deleted_text
 from chatsite.chat.retention import delete_expired_chats
-
-ERASE_SECONDS = 20.0
 
 
 async def apply_retention() -> None:

@@ -29,7 +29,7 @@ def post(site, tab, path):
     assert fetch(site.url + path, method="POST", headers=cookies).status_code in (200, 302)
 
 
-@pytest.mark.constants({"chatsite.chat.jobs:ERASE_SECONDS": 0.2})
+@pytest.mark.constants({"chatsite.chat.erasing:ERASE_SECONDS": 0.2})
 def test_text_is_erased_while_the_site_runs_and_a_reader_holds_up_no_send(tmp_path, gateway):
     with Site(tmp_path, **provider_settings(gateway)) as site, site.connect() as tab, site.connect() as other:
         start_endless(other)
@@ -56,7 +56,7 @@ def test_text_is_erased_while_the_site_runs_and_a_reader_holds_up_no_send(tmp_pa
 
 
 @pytest.mark.constants(
-    {"chatsite.chat.jobs:ERASE_SECONDS": 3600, "chatsite.chat.erasing:_MOST_BYTES_TO_REWRITE": 0}
+    {"chatsite.chat.erasing:ERASE_SECONDS": 3600, "chatsite.chat.erasing:_MOST_BYTES_TO_REWRITE": 0}
 )
 def test_text_is_erased_at_shutdown_also_from_a_file_too_large_to_rewrite(tmp_path, gateway):
     with (
