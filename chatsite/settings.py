@@ -98,7 +98,7 @@ else:
     _database = _database | {"ENGINE": "chatsite.postgresql"}
     _options = {
         # Left to itself, the pool doubles its wait between attempts to reconnect for five minutes.
-        "pool": {"min_size": 2, "max_size": 16, "timeout": 5, "reconnect_timeout": 5},
+        "pool": {"min_size": 2, "max_size": 16, "timeout": 5, "reconnect_timeout": 10},
         "connect_timeout": 5,
         # These notice within 15 s that the other machine is gone, however long a statement may take.
         "keepalives_idle": 5,

@@ -56,8 +56,9 @@ class AlreadySent(Exception):
 
 def plan_turn(caller: Caller, asked: NewTurn) -> TurnPlan:
     policy = current_policy()
-    visitor = admitted_visitor(caller)
+    # In this order, since a first message from another tab creates both at once.
     session = rows.first(ChatSession, id=asked.chat)
+    visitor = admitted_visitor(caller)
     chat = _own_chat(session, visitor) if session else _new_chat(asked)
     exchanges = context.exchanges_of(asked.chat) if session else {}
     if asked.id in exchanges:
