@@ -86,8 +86,13 @@ class MeteredCall:
         self, owner: CallOwner, pause: Callable[[], float], on_identified: Callable[["MeteredCall"], None]
     ) -> None:
         deadline, silence = settings.CHATSITE.stream_deadline, settings.CHATSITE.stream_silence
+
+        def rest() -> float:
+            self.output.rest_seconds = pause()
+            return self.output.rest_seconds
+
         while True:
-            call = Call(self._endpoint, self._request, deadline=deadline, silence=silence, pause=pause)
+            call = Call(self._endpoint, self._request, deadline=deadline, silence=silence, pause=rest)
             self.outcome = call.outcome
             async with aclosing(call.events()) as events:
                 async for event in events:

@@ -85,11 +85,11 @@ def _likely_output(charge: Charge, result: CallResult, model: AvailableModel) ->
     """For a call that we hung up on: the bill goes on until the provider notices, if it ever does."""
     profile, usage = model.endpoint.profile, result.outcome.usage
     seen = max(charge.delivered_tokens, (usage and usage.output_tokens) or 0)
-    finished = lengths.finished_replies(model.id)
+    past = lengths.past_replies(model.id)
     charge.bills_after_stop = not profile.disconnect_stops_bill
     if charge.bills_after_stop:
-        return lengths.whole_reply(finished, seen, charge.most_output)
-    return lengths.until_cancelled(finished, charge, seen, result.writing, profile.cancel_lag_ms / 1000)
+        return lengths.whole_reply(past, seen, charge.most_output)
+    return lengths.until_cancelled(past, charge, seen, result.writing, profile.cancel_lag_ms / 1000)
 
 
 def _appraise(charge: Charge, result: CallResult, model: AvailableModel | None) -> None:

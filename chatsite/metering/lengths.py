@@ -1,9 +1,9 @@
-"""Expects how many output tokens a call is billed for, from its model's latest finished replies."""
+"""Expects how many output tokens a call is billed for, from its model's latest replies."""
 
 from statistics import fmean
 from typing import NamedTuple
 
-from chatsite.ledger.models import Charge, Status
+from chatsite.ledger.models import Charge, Interruption, Status
 
 # For a model that has finished no reply yet.
 USUAL_TOKENS = 400
@@ -12,14 +12,31 @@ _LATEST_CHARGES = 300
 _SHORTEST_TIMED_MS = 50
 # How long a reply must have been writing for its own pace to weigh as much as the model's.
 _OWN_PACE_SECONDS = 0.005
+# A crash comes, on average, half way between two checkpoints.
+_UNSAVED_SECONDS = 0.5
 
 
-class FinishedReply(NamedTuple):
+class PastReply(NamedTuple):
+    status: str
+    has_final_usage: bool
     output_tokens: int
     delivered_tokens: int
-    reasoning_tokens: int | None
-    first_token_ms: int | None
-    duration_ms: int | None
+    reasoning_tokens: int | None = None
+    first_token_ms: int | None = None
+    duration_ms: int | None = None
+
+    @property
+    def is_finished(self) -> bool:
+        return self.has_final_usage and self.status in (Status.COMPLETE, Status.TRUNCATED)
+
+    @property
+    def length(self) -> int:
+        """Without final usage, `output_tokens` is one of this module's own estimates."""
+        return self.output_tokens if self.has_final_usage else self.delivered_tokens
+
+    @property
+    def writing_ms(self) -> int:
+        return (self.duration_ms or 0) - (self.first_token_ms or 0)
 
 
 class Writing(NamedTuple):
@@ -33,54 +50,71 @@ class Writing(NamedTuple):
 NO_WRITING = Writing()
 
 
-def finished_replies(model_id: int) -> list[FinishedReply]:
+def past_replies(model_id: int) -> list[PastReply]:
     # Filtering in SQL could read a model's whole history in search of a reply that qualifies.
     latest = Charge.objects.filter(model=model_id).order_by("-id")[:_LATEST_CHARGES]
-    return [
-        FinishedReply(*figures)
-        for status, is_final, *figures in latest.values_list(
-            "status", "has_final_usage", *FinishedReply._fields
-        )
-        if is_final and status in (Status.COMPLETE, Status.TRUNCATED)
-    ]
+    return list(map(PastReply._make, latest.values_list(*PastReply._fields)))
 
 
-def whole_reply(finished: list[FinishedReply], seen: int, most: int) -> int:
-    """The mean of the replies that got as far as this one, each within its limit."""
-    lengths = [each.output_tokens for each in finished if each.output_tokens >= seen]
-    return round(fmean(min(length, most) for length in lengths or [max(USUAL_TOKENS, 2 * seen)]))
+def whole_reply(past: list[PastReply], seen: int, most: int, *, may_be_longest: bool = False) -> int:
+    """The mean of the finished replies that got as far as this one, each within its limit.
+
+    Long replies are the ones that get stopped or reach their cap, so a plain mean would be too short. Each
+    of those passes its weight on to the longer ones, as in Kaplan and Meier's estimator.
+    """
+    others = sorted((each.length, each.status != Status.COMPLETE) for each in past if each.length >= seen)
+    mean, weight_left = 0.0, 1.0
+    for rank, (length, was_cut) in enumerate(others):
+        if not was_cut:
+            weight = weight_left / (len(others) - rank + may_be_longest)
+            mean, weight_left = mean + weight * min(length, most), weight_left - weight
+    longest = others[-1][0] if others else seen
+    return round(mean + weight_left * min(max(USUAL_TOKENS, 2 * longest), most))
 
 
-def until_cancelled(
-    finished: list[FinishedReply], charge: Charge, seen: int, writing: Writing, lag: float
-) -> int:
+def until_cancelled(past: list[PastReply], charge: Charge, seen: int, writing: Writing, lag: float) -> int:
     """What was seen, hidden reasoning, and what the model writes in `lag` seconds unless it ends first."""
-    seen = max(seen, charge.delivered_tokens + _hidden_reasoning(finished, charge))
-    if charge.first_token_ms is None or writing.has_stalled:
+    finished = [each for each in past if each.is_finished]
+    unsaved = _UNSAVED_SECONDS if charge.cause == Interruption.CRASH and charge.duration_ms is None else 0
+    if charge.first_token_ms is None and not charge.delivered_tokens:
+        return max(seen, _before_any_text(finished, (charge.duration_ms or 0) / 1000, unsaved + lag))
+    seen = max(seen, charge.delivered_tokens + _usual_hidden_reasoning(finished))
+    if writing.has_stalled:
         return seen
-    usual = _usual_pace(finished) * _OWN_PACE_SECONDS
-    reach = seen + round(lag * (writing.tokens + usual) / (writing.seconds + _OWN_PACE_SECONDS))
-    is_longest = all(each.output_tokens < seen for each in finished)
-    return reach if is_longest else whole_reply(finished, seen, reach)
+    reach = seen + round((unsaved + lag) * _pace(finished, writing))
+    return whole_reply(past, seen, reach, may_be_longest=True)
 
 
-def _usual_pace(finished: list[FinishedReply]) -> float:
-    spans = [
-        (each.delivered_tokens, (each.duration_ms or 0) - (each.first_token_ms or 0)) for each in finished
-    ]
-    paces = [1000 * tokens / span for tokens, span in spans if span >= _SHORTEST_TIMED_MS]
-    return fmean(paces) if paces else USUAL_TOKENS_PER_SECOND
+def _before_any_text(finished: list[PastReply], waited: float, lag: float) -> int:
+    """The mean of what the replies that were silent for as long would have been billed, if stopped then."""
+    slower = [each for each in finished if (each.first_token_ms or 0) >= 1000 * waited]
+    if slower:
+        return round(fmean(_written_by(each, 1000 * (waited + lag)) for each in slower))
+    return _usual_hidden_reasoning(finished)
 
 
-def _hidden_reasoning(finished: list[FinishedReply], charge: Charge) -> int:
-    """It comes before the first text, so a call that is stopped earlier has had a part of it."""
-    if not any(each.reasoning_tokens for each in finished):
-        return 0
-    unseen = fmean(
-        min(each.reasoning_tokens or 0, max(0, each.output_tokens - each.delivered_tokens))
-        for each in finished
-    )
-    if charge.first_token_ms is not None:
-        return round(unseen)
-    usual_wait = fmean(each.first_token_ms or each.duration_ms or 1 for each in finished)
-    return round(unseen * min(1, (charge.duration_ms or 0) / usual_wait))
+def _written_by(reply: PastReply, ms: float) -> float:
+    wait, hidden = reply.first_token_ms or 0, _hidden_reasoning(reply)
+    if ms < wait:
+        return hidden * ms / wait
+    return hidden + reply.delivered_tokens * min(1, (ms - wait) / max(1, reply.writing_ms))
+
+
+def _pace(finished: list[PastReply], writing: Writing) -> float:
+    timed = [each for each in finished if each.writing_ms >= _SHORTEST_TIMED_MS]
+    paces = [1000 * each.delivered_tokens / each.writing_ms for each in timed]
+    usual = fmean(paces) if paces else USUAL_TOKENS_PER_SECOND
+    pace = (writing.tokens + usual * _OWN_PACE_SECONDS) / (writing.seconds + _OWN_PACE_SECONDS)
+    if 1000 * writing.seconds >= _SHORTEST_TIMED_MS:
+        return pace
+    # A burst may be a buffer emptying, so it is believed only up to a pace that two replies have kept up.
+    return min(pace, max([USUAL_TOKENS_PER_SECOND, *sorted(paces)[:-1]]))
+
+
+def _usual_hidden_reasoning(finished: list[PastReply]) -> int:
+    return round(fmean(map(_hidden_reasoning, finished))) if finished else 0
+
+
+def _hidden_reasoning(reply: PastReply) -> int:
+    """It comes before the first text."""
+    return min(reply.reasoning_tokens or 0, max(0, reply.output_tokens - reply.delivered_tokens))

@@ -15,6 +15,8 @@ _JITTER_SECONDS = 0.015
 class Output:
     def __init__(self, calibration: dict[str, Any]) -> None:
         self.has_unsaved_text = False
+        self.rest_seconds = 0.0
+        """How long we chose not to read after the latest text. That silence is not the model's."""
         self._calibration = calibration
         self._answer: list[str] = []
         self._reasoning: list[str] = []
@@ -65,10 +67,8 @@ class Output:
             return NO_WRITING
         later = self.tokens() - tokens.estimate(tokens.measure(self._first_text), self._calibration)
         usual_gap = (self._last_text_at - self._first_text_at) / self._pieces
-        has_stalled = (
-            self._pieces > 1
-            and self._ended_at - self._last_text_at > _STALL_GAPS * usual_gap + _JITTER_SECONDS
-        )
+        silence = self._ended_at - self._last_text_at - self.rest_seconds
+        has_stalled = self._pieces > 1 and silence > _STALL_GAPS * usual_gap + _JITTER_SECONDS
         return Writing(max(0, later), self._ended_at - self._first_text_at, has_stalled)
 
     def first_token_ms(self) -> int | None:

@@ -31,16 +31,20 @@ def bill(call):
     return usd(call["cost_usd"])
 
 
-def test_stopped_reply_gets_a_good_estimate_with_no_configuration(new_site, gateway):
-    gateway.configure(hide_prices=True, cancel_lag=0.2)
+@pytest.mark.parametrize("is_stalled", [False, True])
+def test_stopped_reply_gets_a_good_estimate_with_no_configuration(new_site, gateway, is_stalled):
+    gateway.configure(hide_prices=True, cancel_lag=0 if is_stalled else 0.2)
     site = new_site(**provider_settings(gateway, priced=False))
     with site.connect() as tab:
         for length in (120, 260, 170):
             tab.ask("Tell me more. " * (length % 7) + f"/tokens {length}")
         wait_until(lambda: site.sql("SELECT * FROM catalog_model WHERE calibration <> '{}'"))
         wait_until(lambda: site.sql("SELECT * FROM catalog_price WHERE source = 'fitted'"))
-        chat = tab.send("/tokens 900 /pace 200")
-        while len(tab.frames) < 2 or tab.frames[-1]["type"] != "delta" or len(tab.text()) < 1100:
+        chat = tab.send("/tokens 900 /pause 60@150" if is_stalled else "/tokens 900 /pace 200")
+        if is_stalled:
+            gateway.wait_for_call(lambda call: call["running"] and call["delivered_tokens"] == 150)
+        characters = 550 if is_stalled else 1100
+        while len(tab.frames) < 2 or tab.frames[-1]["type"] != "delta" or len(tab.text()) < characters:
             tab.until("delta")
         tab.write(type="stop", chat=chat)
         assert tab.until("end")["cost"]["basis"] == "estimated"

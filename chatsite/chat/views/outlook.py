@@ -87,7 +87,7 @@ def _forecast(policy: SpendingPolicy, model: AvailableModel, spender: Spender, p
     cap = quote.affordable_cap(built.output_cap, found) or built.output_cap
     if not (most := quote.hold(cap).worst):
         return _("Next reply: free")
-    length = lengths.whole_reply(lengths.finished_replies(model.id), 0, cap + quote.reasoning_bound)
+    length = lengths.whole_reply(lengths.past_replies(model.id), 0, cap + quote.reasoning_bound)
     figures = {"likely": f"${rounded(quote.cost(length), 2)}", "most": f"${rounded(most, 2, ROUND_UP)}"}
     if model.pretend:
         figures = {name: _("%(amount)s pretend") % {"amount": each} for name, each in figures.items()}
