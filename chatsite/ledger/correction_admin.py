@@ -12,6 +12,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
 from django.utils import timezone
+from django.utils.formats import date_format
 
 from chatsite.catalog.models import Model, Provider
 from chatsite.ledger import corrections
@@ -29,7 +30,13 @@ class ModelAtProviderField(forms.ModelChoiceField):  # type: ignore[type-arg]
 
 
 class CorrectionForm(forms.Form):
-    action = forms.ChoiceField(choices=Correction.Action, widget=forms.RadioSelect, initial="reprice")
+    action = forms.ChoiceField(
+        choices=Correction.Action,
+        widget=forms.RadioSelect,
+        initial="reprice",
+        help_text="To reprice, set the right price or unit rate first. "
+        "A cost that the provider reported in dollars never changes.",
+    )
     provider = forms.ModelChoiceField(Provider.objects.order_by("name"), required=False, empty_label="Any")
     model = ModelAtProviderField(
         Model.objects.select_related("provider").order_by("-is_enabled", "name"),
@@ -62,13 +69,21 @@ class CorrectionForm(forms.Form):
 
     def description(self) -> str:
         given = [(self[name].label, value) for name, value in self.cleaned_data.items() if name != "action"]
-        return "; ".join(f"{label}: {value}" for label, value in given if value) or "All"
+        return "; ".join(f"{label}: {_in_words(value)}" for label, value in given if value) or "All"
 
 
 @admin.register(Correction)
 class CorrectionAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
-    list_display = ["at", "operator", "action", "chosen", "changed", "cost", "counted"]
+    list_display = ["when", "operator", "what", "chosen", "cost", "counted"]
     list_display_links = None
+
+    @admin.display(ordering="at")
+    def when(self, correction: Correction) -> str:
+        return date_format(timezone.localtime(correction.at), "j M Y, H:i")
+
+    @admin.display(ordering="action")
+    def what(self, correction: Correction) -> str:
+        return _outcome(correction)
 
     @admin.display(description="change in cost")
     def cost(self, correction: Correction) -> str:
@@ -98,6 +113,7 @@ class CorrectionAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
             context |= {
                 "preview": found,
                 "summary": summary,
+                "verb": form.cleaned_data["action"].capitalize(),
                 "counted_change": _signed(found.counted_change),
                 "examples": [(old, Total.of(old), Total.of(new), new) for old, new in found.examples],
             }
@@ -107,8 +123,16 @@ class CorrectionAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         action, operator = form.cleaned_data["action"], request.user.get_username()
         correction = Correction(operator=operator, action=action, chosen=form.description())
         corrections.correct(correction, form.charges())
-        self.message_user(request, f"Corrected {correction.changed:,} charge{pluralize(correction.changed)}.")
+        self.message_user(request, f"{_outcome(correction)}.")
         return redirect("admin:ledger_correction_changelist")
+
+
+def _in_words(value: object) -> str:
+    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+def _outcome(correction: Correction) -> str:
+    return f"{correction.action.capitalize()}d {correction.changed:,} charge{pluralize(correction.changed)}"
 
 
 def _signed(units: int) -> str:

@@ -13,7 +13,7 @@ from chatsite.ledger.appraisal import in_dollars, price
 from chatsite.ledger.budgets import Amounts
 from chatsite.ledger.charges import revising
 from chatsite.ledger.models import Charge, Correction, Status
-from chatsite.ledger.policy import note_change
+from chatsite.ledger.policy import current_policy, note_change
 from chatsite.ledger.totals import Total
 
 EXAMPLES = 10
@@ -51,6 +51,8 @@ def correct(correction: Correction, charges: QuerySet[Charge]) -> None:
     mend = _mender(correction.action)
     for batch in _batches(correction.action, charges):
         with transaction.atomic():
+            # A second correction, or a guest who signs in, would lock the same rows in another order.
+            current_policy(lock=True)
             # Every charge is locked before the first sum is, which is the order that a settlement keeps.
             locked = Charge.objects.filter(pk__in=[each.pk for each in batch]).select_for_update()
             for charge in list(locked.order_by("pk")):

@@ -26,7 +26,9 @@ def follow_time_zone() -> None:
         if zone
     ]
     moving = Charge.objects.filter(Q(created_at__gte=min(midnights)) & ~Q(day=now.date()))
-    for charge in moving.select_for_update().iterator():
+    # Every charge is locked before the first sum is, which is the order that a closing reply keeps.
+    list(moving.select_for_update().order_by("pk").values_list("pk"))
+    for charge in moving.iterator():
         spender, total = Spender.of(charge), Amounts.of(charge)
         held = total if charge.status == Status.STREAMING else NOTHING
         move_spend(total, held, (spender, charge.day), (spender, now.date()))

@@ -150,9 +150,8 @@ def soak(folder, case, *, replies, kills, seed, lag=None, workload="rough", **se
         settings |= {"CHATSITE_ACCESS": "guests", "CHATSITE_TRUSTED_PROXIES": "127.0.0.1"}
         settings["CHATSITE_PUBLIC_URL"] = f"http://127.0.0.1:{(port := free_port())}"
         with Site(folder, port=port, CHATSITE_DAILY_BUDGET="100000", **settings) as site:
-            last_restart, refusals = _play(site, plan(replies, seed, workload), kills, at_once)
+            refusals = _play(site, plan(replies, seed, workload), kills, at_once)
             wait_until(lambda: not site.sql(STREAMING), PATIENCE)
-            swept_after = time.monotonic() - last_restart
             calls = gateway.wait_until_idle(2 * PATIENCE)
             gateway.configure(settle_delay=0)
             site.manage("reconcile")
@@ -160,7 +159,6 @@ def soak(folder, case, *, replies, kills, seed, lag=None, workload="rough", **se
             return _check(site, dialect, calls) | {
                 "refused by the site's cap": sum("the site's daily" in each["message"] for each in refusals),
                 "refusals": dict(Counter(each["code"] for each in refusals)),
-                "seconds from the last restart to rest": round(swept_after),
             }
 
 
@@ -175,7 +173,6 @@ def _play(site, messages, kills, at_once):
                 for _ in range(MESSAGES_PER_GUEST):
                     guest.send(waiting.pop())
 
-    restarted_at = time.monotonic()
     with ThreadPoolExecutor(at_once) as pool:
         visits = [pool.submit(visit) for _ in range(at_once)]
         for step in range(1, kills + 2):
@@ -185,20 +182,20 @@ def _play(site, messages, kills, at_once):
             if step <= kills:
                 site.kill()
                 site.start()
-                restarted_at = time.monotonic()
             else:
                 _set_cap(site)
             is_up.set()
     for each in visits:
         each.result()
-    return restarted_at, refusals
+    return refusals
 
 
 def _set_cap(site):
     """From what the day has used so far, so that every case and workload reaches it."""
     wait_until(lambda: not site.sql(STREAMING), 2 * PATIENCE)
     (spend,) = site.sql("SELECT counted FROM ledger_spend WHERE payer = 'site'")
-    site.shell(f"Budget.objects.create(scope='site', amount={round(spend['counted'] * CAP_REACHED_AT / CAP_SET_AT)})")
+    amount = round(spend["counted"] * CAP_REACHED_AT / CAP_SET_AT)
+    site.shell(f"Budget.objects.create(scope='site', amount={amount})")
 
 
 def _pair(calls, charges):

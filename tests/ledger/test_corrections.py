@@ -54,8 +54,24 @@ def test_mistyped_unit_rate_is_mended_for_the_chosen_charges_only(admin_client, 
     books.set_unit_rate("0.001")
     assert "No charge would change" in preview(admin_client, "action=reprice&last_day=2020-01-01")[0]
     assert "whole numbers" in preview(admin_client, "action=reprice&numbers=one")[0]
-    assert "Corrected 1 charge." in correct(admin_client, f"action=reprice&numbers=%23{first.pk},")
+    assert "Repriced 1 charge." in correct(admin_client, f"action=reprice&numbers=%23{first.pk},")
     assert costs() == [usd("0.0005"), usd("0.5")]
+    assert Correction.objects.get().chosen == f"Only charges: {first.pk}"
+
+
+@pytest.mark.parametrize("kind", ["model", "provider"])
+def test_repricing_is_offered_where_a_price_or_a_unit_rate_is_changed(admin_client, books, kind):
+    books.reply()
+    model, provider = books.model, books.model.provider
+    price = {"id": model.prices.get().pk, "model": model.pk, "input": "2", "output": "4"}
+    model_form = {f"prices-0-{name}": value for name, value in price.items()}
+    model_form |= {"prices-TOTAL_FORMS": 1, "prices-INITIAL_FORMS": 1}
+    provider_form = {name: getattr(provider, name) for name in ("name", "profile", "base_url", "protocol")}
+    row, form = (model, model_form) if kind == "model" else (provider, provider_form | {"unit_rate": "0.002"})
+    url, link = f"/admin/catalog/{kind}/{row.pk}/change/", f'"{PAGE}?action=reprice&amp;{kind}={row.pk}"'
+    assert link in admin_client.get(url).text
+    assert link in admin_client.post(url, form, follow=True).text.partition("keep their figures")[2]
+    assert link not in admin_client.post(url, form, follow=True).text
 
 
 def test_confirming_an_outdated_preview_changes_nothing(admin_client, books):

@@ -6,7 +6,7 @@ from django.http import HttpRequest
 from django.utils.html import format_html_join
 
 from chatsite.catalog.admin.forms import PriceForm
-from chatsite.catalog.admin.prices import library_age, price_lines
+from chatsite.catalog.admin.prices import library_age, offer_repricing, price_lines
 from chatsite.catalog.models import Model, Price
 from chatsite.catalog.pricing import refresh_soon
 from chatsite.catalog.rates import PriceSource
@@ -60,6 +60,11 @@ class ModelAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
             Model.objects.update(is_default=False)
         obj.save()
         refresh_soon([obj.provider_id])
+
+    def save_formset(self, request: HttpRequest, form: Any, formset: Any, change: bool) -> None:
+        super().save_formset(request, form, formset, change)
+        if formset.has_changed():
+            offer_repricing(request, form.instance)
 
     @admin.action(description="Enable selected models", permissions=["change"])
     def enable(self, request: HttpRequest, models: QuerySet[Model]) -> None:

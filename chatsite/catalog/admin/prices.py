@@ -1,15 +1,26 @@
-"""Puts a price and its tiers into words for the admin."""
+"""Puts a price and its tiers into words for the admin, and says what changing one leaves as it was."""
 
 from calendar import day_abbr
 from importlib.metadata import version
 
+from django.contrib import messages
+from django.http import HttpRequest
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.formats import date_format
+from django.utils.html import format_html
 
-from chatsite.catalog.models import Provider
+from chatsite.catalog.models import Model, Provider
 from chatsite.catalog.rates import Rates
 from chatsite.money import exact
 from chatsite.upstream.prices import AMOUNTS, UNPREDICTABLE, Conditions
+
+
+def offer_repricing(request: HttpRequest, changed: Model | Provider) -> None:
+    if request.user.has_perm("ledger.add_correction") and changed.charges.exists():
+        query = {"action": "reprice", str(changed._meta.model_name): changed.pk}
+        offer = 'Past charges keep their figures. If those were wrong, <a href="{}">reprice them</a>.'
+        messages.info(request, format_html(offer, reverse("admin:ledger_correction_add", query=query)))
 
 
 def price_lines(rates: Rates) -> list[str]:

@@ -10,7 +10,7 @@ from django.utils.html import format_html
 
 from chatsite.catalog import keys
 from chatsite.catalog.admin.forms import ProviderForm
-from chatsite.catalog.admin.prices import library_age
+from chatsite.catalog.admin.prices import library_age, offer_repricing
 from chatsite.catalog.models import Origin, Price, Provider
 from chatsite.catalog.pricing import import_models
 from chatsite.catalog.rates import PriceSource
@@ -57,6 +57,8 @@ class ProviderAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
     def save_model(self, request: HttpRequest, obj: Provider, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)
+        if "unit_rate" in form.changed_data:
+            offer_repricing(request, obj)
         if form.has_moved:
             Price.objects.filter(model__provider=obj).exclude(source=PriceSource.OPERATOR).delete()
             if not obj.encrypted_key:
