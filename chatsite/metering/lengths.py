@@ -9,6 +9,7 @@ from chatsite.ledger.models import Charge, Interruption, Status
 USUAL_TOKENS = 400
 USUAL_TOKENS_PER_SECOND = 50
 _LATEST_CHARGES = 300
+_WHOLE = (Status.COMPLETE, Status.TRUNCATED)
 _SHORTEST_TIMED_MS = 50
 # How long a reply must have been writing for its own pace to weigh as much as the model's.
 _OWN_PACE_SECONDS = 0.005
@@ -27,7 +28,7 @@ class PastReply(NamedTuple):
 
     @property
     def is_finished(self) -> bool:
-        return self.has_final_usage and self.status in (Status.COMPLETE, Status.TRUNCATED)
+        return self.has_final_usage and self.status in _WHOLE
 
     @property
     def length(self) -> int:
@@ -59,10 +60,11 @@ def past_replies(model_id: int) -> list[PastReply]:
 def whole_reply(past: list[PastReply], seen: int, most: int, *, may_be_longest: bool = False) -> int:
     """The mean of the finished replies that got as far as this one, each within its limit.
 
-    Long replies are the ones that get stopped or reach their cap, so a plain mean would be too short. Each
-    of those passes its weight on to the longer ones, as in Kaplan and Meier's estimator.
+    Long replies are the ones that get stopped, so a plain mean would be too short. Each reply that was cut
+    short passes its weight on to the longer ones, as in Kaplan and Meier's estimator. `may_be_longest` keeps
+    one reply's weight for a length that the model has not shown yet.
     """
-    others = sorted((each.length, each.status != Status.COMPLETE) for each in past if each.length >= seen)
+    others = sorted((each.length, each.status not in _WHOLE) for each in past if each.length >= seen)
     mean, weight_left = 0.0, 1.0
     for rank, (length, was_cut) in enumerate(others):
         if not was_cut:

@@ -14,7 +14,7 @@ import pytest
 from chatsite.money import parse_amount as usd
 from chatsite.upstream.profiles import Protocol
 from tests.bench.estimates import STREAMS
-from tests.bench.soak import soak
+from tests.bench.soak import CASES, soak
 from tests.gateway.harness import run_gateway, wait_until
 from tests.support.services import Postgres
 from tests.support.site import provider_settings
@@ -178,18 +178,21 @@ def test_200_simultaneous_sends_overspend_by_nothing(new_site, gateway, request,
 @pytest.mark.slow
 @pytest.mark.both_databases
 @pytest.mark.quick_heartbeat
-def test_short_soak_matches_the_bill_in_both_dialects(tmp_path, settings):
-    def run(dialect):
+def test_short_soak_matches_the_bill_and_reaches_the_cap_in_every_case(tmp_path, settings):
+    def run(case):
         shared = settings.TEST_POSTGRES
         database = {"DATABASE_URL": shared.new_database()} if shared else {}
-        return soak(tmp_path / dialect, dialect, replies=120, kills=1, seed=1, **database)
+        return soak(tmp_path / case, case, replies=200, kills=1, seed=1, **database)
 
     # Side by side, since each spends most of its time waiting for the crash sweep.
     with ThreadPoolExecutor() as pool:
-        for found in pool.map(run, ["genmux", "xark"]):
+        for found in pool.map(run, CASES):
             assert found["billed calls"] > 50
             assert found["closed by a crash sweep"]
             assert found["endings"].keys() >= {"complete", "stopped", "abandoned", "failed"}
+            assert found["refused by the site's cap"]
+            assert found["ledger / bill"] == pytest.approx(1, abs=0.25), "wide, since there are few replies"
+            assert found["allowances / bill"] < 1.5
 
 
 @pytest.mark.skipif(not STREAMS.is_dir(), reason="../shared is not beside this checkout")

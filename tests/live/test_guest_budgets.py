@@ -78,6 +78,14 @@ async def test_guest_who_spends_almost_nothing_is_not_refused(profile, priced, r
     assert [end.get("message") for end in ends] == [None] * messages
 
 
+@pytest.mark.parametrize(("reply", "messages"), [(answer("Hello", block=COUNTS), 40), (TWENTY_TOKENS, 25)])
+async def test_guest_who_stays_in_one_chat_is_not_refused_either(reply, messages):
+    async with FakeProvider(reply) as provider:
+        guest, chat = await Guest.at(provider, "openai"), uuid.uuid4()
+        ends = [await guest.ask("Hi", chat, stops=reply is TWENTY_TOKENS) for _ in range(messages)]
+    assert [end.get("message") for end in ends] == [None] * messages
+
+
 async def test_long_first_message_goes_through_and_one_that_never_can_is_told_to_be_shorter():
     async with FakeProvider(answer("Hello", block=COUNTS)) as provider:
         guest = await Guest.at(provider, "openai")

@@ -37,10 +37,10 @@ def test_lag_adds_tokens_at_the_replys_own_pace_or_at_first_at_the_models():
     assert stopped(finished(900), 500, Writing(500, 10, has_stalled=True)) == 500
 
 
-def test_replies_that_were_stopped_or_capped_count_for_the_longer_ones():
+def test_replies_that_were_stopped_count_for_the_longer_ones():
     stops = [PastReply("stopped", False, 9999, 150)] * 2
     assert whole_reply(finished(100, 500) + stops, 0, 1000) == 400
-    assert whole_reply([*finished(100), PastReply("truncated", True, 300, 300)], 0, 500) == 300
+    assert whole_reply(finished(100) + stops, 0, 1000) == 300
 
 
 def test_lag_takes_a_reply_past_the_models_usual_end_only_while_few_have_shown_it():
