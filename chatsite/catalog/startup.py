@@ -112,7 +112,14 @@ def apply_demo_gateway(base_url: str, *, has_local_model: bool) -> None:
     withdraw_started_providers()
     provider, _ = Provider.objects.update_or_create(
         origin=Origin.DEMO,
-        defaults={"name": "Demo gateway", "base_url": base_url, "profile": "xark", "is_enabled": True},
+        defaults={
+            "name": "Demo gateway",
+            "base_url": base_url,
+            "profile": "xark",
+            # The launcher starts it with no lag.
+            "overrides": {"cancel_lag_ms": 0},
+            "is_enabled": True,
+        },
     )
     starting = {"state": "loading", "progress": 0, "detail": ""}
     demo_models: dict[str, dict[str, object]] = {

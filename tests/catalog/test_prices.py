@@ -118,5 +118,6 @@ def test_start_keeps_what_was_set_in_the_admin(db):
 def test_demo_gateway_is_pretend_and_withdrawn_when_a_provider_is_set(db):
     startup.apply_demo_gateway("http://127.0.0.1:1/v1", has_local_model=False)
     assert [(model.name, model.pretend) for model in available_models()] == [("scripted", True)]
+    assert available_models()[0].endpoint.profile.cancel_lag_ms == 0
     startup.apply_first_provider(first_provider())
     assert [(model.name, model.pretend) for model in available_models()] == [("m", False)]

@@ -8,7 +8,9 @@ from chatsite.metering.lengths import PastReply, Writing, until_cancelled, whole
 
 def finished(*lengths, hidden=0):
     """Written at 100 tokens a second, after a wait of two."""
-    return [PastReply("complete", True, each + hidden, each, hidden, 2000, 2000 + 10 * each) for each in lengths]
+    return [
+        PastReply("complete", True, each + hidden, each, hidden, 2000, 2000 + 10 * each) for each in lengths
+    ]
 
 
 def stopped(replies, delivered, writing, first_token_ms=2000, duration_ms=3000, cause="visitor"):
