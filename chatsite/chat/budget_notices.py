@@ -53,7 +53,7 @@ def _reason(over: OverBudget) -> str:
         return _("This message could cost more than the %(left)s left of %(budget)s (%(amount)s).")
     if over.would_fit_shorter:
         return _(
-            "This message or its chat is too long: a reply could cost more than all of %(budget)s (%(amount)s)."
+            "This message or its chat is too long: it could cost more than all of %(budget)s (%(amount)s)."
         )
     return _("Any reply from this model could cost more than all of %(budget)s (%(amount)s).")
 

@@ -36,8 +36,12 @@ class PastReply(NamedTuple):
         return self.output_tokens if self.has_final_usage else self.delivered_tokens
 
     @property
+    def silent_ms(self) -> int:
+        return (self.duration_ms or 0) if self.first_token_ms is None else self.first_token_ms
+
+    @property
     def writing_ms(self) -> int:
-        return (self.duration_ms or 0) - (self.first_token_ms or 0)
+        return (self.duration_ms or 0) - self.silent_ms
 
 
 class Writing(NamedTuple):
@@ -57,46 +61,54 @@ def past_replies(model_id: int) -> list[PastReply]:
     return list(map(PastReply._make, latest.values_list(*PastReply._fields)))
 
 
-def whole_reply(past: list[PastReply], seen: int, most: int, *, may_be_longest: bool = False) -> int:
-    """The mean of the finished replies that got as far as this one, each within its limit.
-
-    Long replies are the ones that get stopped, so a plain mean would be too short. Each reply that was cut
-    short passes its weight on to the longer ones, as in Kaplan and Meier's estimator. `may_be_longest` keeps
-    one reply's weight for a length that the model has not shown yet.
-    """
-    others = sorted((each.length, each.status not in _WHOLE) for each in past if each.length >= seen)
-    mean, weight_left = 0.0, 1.0
-    for rank, (length, was_cut) in enumerate(others):
-        if not was_cut:
-            weight = weight_left / (len(others) - rank + may_be_longest)
-            mean, weight_left = mean + weight * min(length, most), weight_left - weight
-    longest = others[-1][0] if others else seen
-    return round(mean + weight_left * min(max(USUAL_TOKENS, 2 * longest), most))
+def whole_reply(past: list[PastReply], seen: int, most: int) -> int:
+    """The mean of the finished replies that got as far as this one, each within its limit."""
+    return _mean_length([(each.length, each.status not in _WHOLE) for each in past], seen, most)
 
 
 def until_cancelled(past: list[PastReply], charge: Charge, seen: int, writing: Writing, lag: float) -> int:
     """What was seen, hidden reasoning, and what the model writes in `lag` seconds unless it ends first."""
     finished = [each for each in past if each.is_finished]
     unsaved = _UNSAVED_SECONDS if charge.cause == Interruption.CRASH and charge.duration_ms is None else 0
-    if charge.first_token_ms is None and not charge.delivered_tokens:
+    # A checkpoint saves text, but no timing.
+    if charge.first_token_ms is None and not (unsaved and charge.delivered_tokens):
         return max(seen, _before_any_text(finished, (charge.duration_ms or 0) / 1000, unsaved + lag))
     seen = max(seen, charge.delivered_tokens + _usual_hidden_reasoning(finished))
     if writing.has_stalled:
         return seen
     reach = seen + round((unsaved + lag) * _pace(finished, writing))
-    return whole_reply(past, seen, reach, may_be_longest=True)
+    # Only a reply that ended by itself shows where the model ends, and this one may outlast them all.
+    lengths = [(each.length, each.status != Status.COMPLETE) for each in past]
+    longest = max([seen, *(each.length for each in past)])
+    return _mean_length([*lengths, (longest, True)], seen, reach)
+
+
+def _mean_length(lengths: list[tuple[int, bool]], seen: int, most: int) -> int:
+    """Of those from `seen` up. Each comes with whether its reply was cut short.
+
+    Long replies are the ones that get stopped, so a plain mean would be too short. Each reply that was cut
+    short passes its weight on to the longer ones, as in Kaplan and Meier's estimator.
+    """
+    others = sorted(each for each in lengths if each[0] >= seen)
+    mean, weight_left = 0.0, 1.0
+    for rank, (length, was_cut) in enumerate(others):
+        if not was_cut:
+            weight = weight_left / (len(others) - rank)
+            mean, weight_left = mean + weight * min(length, most), weight_left - weight
+    longest = others[-1][0] if others else seen
+    return round(mean + weight_left * min(max(USUAL_TOKENS, 2 * longest), most))
 
 
 def _before_any_text(finished: list[PastReply], waited: float, lag: float) -> int:
-    """The mean of what the replies that were silent for as long would have been billed, if stopped then."""
-    slower = [each for each in finished if (each.first_token_ms or 0) >= 1000 * waited]
+    """The mean of what the replies that were silent for longer would have been billed, if stopped then."""
+    slower = [each for each in finished if each.silent_ms > 1000 * waited]
     if slower:
         return round(fmean(_written_by(each, 1000 * (waited + lag)) for each in slower))
     return _usual_hidden_reasoning(finished)
 
 
 def _written_by(reply: PastReply, ms: float) -> float:
-    wait, hidden = reply.first_token_ms or 0, _hidden_reasoning(reply)
+    wait, hidden = reply.silent_ms, _hidden_reasoning(reply)
     if ms < wait:
         return hidden * ms / wait
     return hidden + reply.delivered_tokens * min(1, (ms - wait) / max(1, reply.writing_ms))

@@ -58,7 +58,7 @@ def test_send_kept_out_only_by_running_replies_is_told_to_wait_and_raises_no_ale
 
 def test_long_message_is_told_to_be_shorter_and_raises_no_alert(books):
     books.budget("0.01")
-    assert reason(books, prompt=20_000).startswith("This message is too long")
+    assert reason(books, prompt=20_000).startswith("This message or its chat is too long")
     books.reply(usage(cost="0.005"))
     assert "Send a shorter message" in (message := reason(books, prompt=8000))
     assert "$0.005 left" in message and not pending.refusals
