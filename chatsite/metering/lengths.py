@@ -1,5 +1,7 @@
 """Expects how many output tokens a call is billed for, from its model's latest replies."""
 
+from collections.abc import Iterable
+from math import inf
 from statistics import fmean
 from typing import NamedTuple
 
@@ -63,7 +65,9 @@ def past_replies(model_id: int) -> list[PastReply]:
 
 def whole_reply(past: list[PastReply], seen: int, most: int) -> int:
     """The mean of the finished replies that got as far as this one, each within its limit."""
-    return _mean_length([(each.length, each.status not in _WHOLE) for each in past], seen, most)
+    longest = max([seen, *(each.length for each in past)])
+    lengths = [(each.length, each.status not in _WHOLE) for each in past]
+    return round(_mean_from(seen, most, lengths, beyond_all=max(USUAL_TOKENS, 2 * longest)))
 
 
 def until_cancelled(past: list[PastReply], charge: Charge, seen: int, writing: Writing, lag: float) -> int:
@@ -76,27 +80,32 @@ def until_cancelled(past: list[PastReply], charge: Charge, seen: int, writing: W
     seen = max(seen, charge.delivered_tokens + _usual_hidden_reasoning(finished))
     if writing.has_stalled:
         return seen
-    reach = seen + round((unsaved + lag) * _pace(finished, writing))
-    # Only a reply that ended by itself shows where the model ends, and this one may outlast them all.
-    lengths = [(each.length, each.status != Status.COMPLETE) for each in past]
-    longest = max([seen, *(each.length for each in past)])
-    return _mean_length([*lengths, (longest, True)], seen, reach)
+    pace = _pace(finished, writing)
+    written_for = charge.delivered_tokens / max(pace, 1) if unsaved else writing.seconds
+    return seen + round(pace * _time_left(past, written_for, unsaved + lag))
 
 
-def _mean_length(lengths: list[tuple[int, bool]], seen: int, most: int) -> int:
-    """Of those from `seen` up. Each comes with whether its reply was cut short.
+def _time_left(past: list[PastReply], written_for: float, most: float) -> float:
+    """How many more seconds a reply is expected to write for, if it is given `most`."""
+    spans = [(each.writing_ms / 1000, each.status != Status.COMPLETE) for each in past if each.writing_ms]
+    # This one may outlast them all, which matters while they are few.
+    end = _mean_from(written_for, written_for + most, [*spans, (inf, True)], beyond_all=inf)
+    return end - written_for
+
+
+def _mean_from(least: float, most: float, ends: Iterable[tuple[float, bool]], *, beyond_all: float) -> float:
+    """The mean end, within `most`, of the replies that reached `least`. Each says whether it was cut short.
 
     Long replies are the ones that get stopped, so a plain mean would be too short. Each reply that was cut
-    short passes its weight on to the longer ones, as in Kaplan and Meier's estimator.
+    short passes its weight on to the longer ones, as in Kaplan and Meier's estimator, or to `beyond_all`.
     """
-    others = sorted(each for each in lengths if each[0] >= seen)
+    others = sorted(each for each in ends if each[0] >= least)
     mean, weight_left = 0.0, 1.0
-    for rank, (length, was_cut) in enumerate(others):
+    for rank, (end, was_cut) in enumerate(others):
         if not was_cut:
             weight = weight_left / (len(others) - rank)
-            mean, weight_left = mean + weight * min(length, most), weight_left - weight
-    longest = others[-1][0] if others else seen
-    return round(mean + weight_left * min(max(USUAL_TOKENS, 2 * longest), most))
+            mean, weight_left = mean + weight * min(end, most), weight_left - weight
+    return mean + weight_left * min(beyond_all, most)
 
 
 def _before_any_text(finished: list[PastReply], waited: float, lag: float) -> int:

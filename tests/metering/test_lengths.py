@@ -46,9 +46,9 @@ def test_replies_that_were_stopped_count_for_the_longer_ones():
 
 
 def test_lag_takes_a_reply_past_the_models_usual_end_only_while_few_have_shown_it():
-    assert stopped(finished(110, 130) * 100, 100, Writing(100, 0.1)) == 121
-    assert stopped(finished(101), 100, Writing(100, 1)) == 110
-    assert stopped([PastReply("truncated", True, 101, 101)] * 100, 100, Writing(100, 1)) == 120
+    assert stopped(finished(104, 110) * 100, 100, Writing(100, 1)) == 107
+    assert stopped(finished(102), 100, Writing(100, 1)) == 111
+    assert stopped([finished(101)[0]._replace(status="truncated")] * 100, 100, Writing(100, 1)) == 120
 
 
 def test_burst_is_believed_only_up_to_a_pace_that_the_model_has_kept_up():
