@@ -45,7 +45,8 @@ class Caller:
         return self.user_id is None or not _outdated([self])
 
     def find_visitor(self) -> Visitor | None:
-        return Visitor.objects.filter(key=self.key).first()
+        # Every send asks, and `first` would take longer to add its ordering than the query takes.
+        return next(iter(Visitor.objects.filter(key=self.key)), None)
 
     def visitor(self) -> Visitor:
         return Visitor.objects.get_or_create(key=self.key, defaults={"user_id": self.user_id})[0]

@@ -1,6 +1,7 @@
 """Whether a visitor may send a message now."""
 
 from datetime import timedelta
+from typing import Any
 
 from django.conf import settings
 from django.utils import timezone
@@ -28,18 +29,20 @@ def admitted_visitor(caller: Caller) -> Visitor | None:
 def check_pace(visitor_id: int, address: str) -> None:
     if settings.CHATSITE.access is Access.LOCAL:
         return
-    now = timezone.now()
-    minute_ago = now - timedelta(minutes=1)
+    minute_ago = timezone.now() - timedelta(minutes=1)
     oldest_running = minute_ago - timedelta(seconds=settings.CHATSITE.stream_deadline)
-    recent = rows.values(Charge, ("created_at", "status"), visitor=visitor_id, created_at__gte=oldest_running)
-    if sum(status == Status.STREAMING for _at, status in recent) >= limits.REPLIES_AT_ONCE:
+    running = _charges(visitor=visitor_id, status=Status.STREAMING, created_at__gte=oldest_running)
+    if running >= limits.REPLIES_AT_ONCE:
         message = _("You already have %(limit)s replies running. Stop one or wait for it to end.")
         raise Refusal("too_many_replies", message % {"limit": limits.REPLIES_AT_ONCE})
-    if sum(at > minute_ago for at, _status in recent) >= limits.MESSAGES_PER_MINUTE:
+    if _charges(visitor=visitor_id, created_at__gte=minute_ago) >= limits.MESSAGES_PER_MINUTE:
         message = _("You can send %(limit)s messages a minute. Wait a moment and try again.")
         raise Refusal("too_many_messages", message % {"limit": limits.MESSAGES_PER_MINUTE})
     # Cookies are free, and a message that costs nothing still takes space.
-    nearby = rows.values(Charge, ("id",), address=address, created_at__gte=minute_ago) if address else []
-    if len(nearby) >= limits.MESSAGES_PER_ADDRESS:
+    if address and _charges(address=address, created_at__gte=minute_ago) >= limits.MESSAGES_PER_ADDRESS:
         message = _("Your network address can send %(limit)s messages a minute. Wait a moment and try again.")
         raise Refusal("too_many_messages", message % {"limit": limits.MESSAGES_PER_ADDRESS})
+
+
+def _charges(**where: Any) -> int:
+    return len(rows.values(Charge, ("id",), **where))

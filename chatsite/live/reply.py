@@ -6,12 +6,14 @@ from collections.abc import Iterable
 from functools import partial
 from uuid import UUID
 
+from django.db import transaction
 from django.utils import translation
 
 from chatsite.chat import answers, context, notices
 from chatsite.chat.planning import TurnPlan
 from chatsite.ledger.appraisal import cost_so_far
 from chatsite.ledger.models import Charge, Status
+from chatsite.live import endings
 from chatsite.live.audience import Audience, Listener
 from chatsite.live.frames import Frame, encode
 from chatsite.metering.call import MeteredCall
@@ -35,6 +37,7 @@ class Reply:
         self.seq = 0
         self._names = {"chat": str(chat), "id": str(id)}
         self._cost_due_at = 0.0
+        self._end: Frame | None = None
 
     def begin(self, plan: TurnPlan, charge: Charge) -> None:
         self.turn, self._model, self._messages = plan.turn, plan.model, plan.context.messages
@@ -69,9 +72,17 @@ class Reply:
 
     def store_text(self, charge: Charge) -> None:
         answers.store_finished(self.turn, charge, self.call.output, self.call.outcome)
+        # After the commit, so that no fault in describing the charge can undo it.
+        transaction.on_commit(lambda: self._describe_end(charge), robust=True)
 
     def note_slow_save(self) -> None:
         self._tell_waiting(notices.SLOW_SAVE, None)
+
+    def end_frame(self, charge: Charge) -> Frame:
+        return self._end or endings.bare_end_frame(self.chat, self.id, charge.status)
+
+    def _describe_end(self, charge: Charge) -> None:
+        self._end = endings.end_frame(self.turn, charge) | {"seq": self.seq}
 
     def _tell_text(self, kind: str, text: str) -> None:
         self.seq += 1

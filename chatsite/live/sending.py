@@ -1,11 +1,9 @@
 """Takes a message from its `send` frame to its `end` frame."""
 
-import logging
 from collections.abc import Callable
 from uuid import UUID
 
 from django.conf import settings
-from django.db import Error
 from django.utils.translation import gettext as _
 
 from chatsite import database
@@ -13,7 +11,6 @@ from chatsite.chat.opening import OutdatedPlan, open_turn
 from chatsite.chat.planning import AlreadySent, NewTurn, TurnPlan, plan_turn
 from chatsite.chat.refusals import Refusal
 from chatsite.ledger.models import Charge, Interruption, Status
-from chatsite.live.endings import bare_end_frame, end_frame
 from chatsite.live.frames import Frame, encode
 from chatsite.live.listening import Listening
 from chatsite.live.reply import Replies, Reply, named
@@ -21,8 +18,6 @@ from chatsite.live.signals import reply_ended
 from chatsite.live.tabs import Tab
 from chatsite.live.tasks import TabTasks
 from chatsite.metering.meter import Meter
-
-logger = logging.getLogger(__name__)
 
 
 class Sending:
@@ -102,25 +97,13 @@ class Sending:
             reply.begin(plan, charge)
             self._tell_activity(reply, running=str(reply.id), title=plan.chat.title)
             charge = await self._meter.run(reply.call, reply)
-            end = await _end_frame(reply, charge)
         finally:
             self._replies.remove(reply)
         reply.closed.set()
-        reply.audience.tell(encode(end))
+        reply.audience.tell(encode(end := reply.end_frame(charge)))
         sibling = next((str(each.id) for each in self._replies.find(reply.visitor_key, reply.chat)), None)
         self._tell_activity(reply, running=sibling, **{"total": end["total"]} if "total" in end else {})
         reply_ended.send(Sending, charge=charge, stop_seconds=reply.call.stop_seconds)
 
     def _tell_activity(self, reply: Reply, **activity: str | None) -> None:
         self._announce(reply.visitor_key, {"chat": str(reply.chat), **activity})
-
-
-async def _end_frame(reply: Reply, charge: Charge) -> Frame:
-    """The charge is committed by now, and the page must hear of it whatever fails here."""
-    try:
-        return await database.read(end_frame, reply.turn, charge) | {"seq": reply.seq}
-    except Exception as error:
-        logger.error(
-            "Could not describe charge %s: %r", charge.pk, error, exc_info=not isinstance(error, Error)
-        )
-        return bare_end_frame(reply.chat, reply.id, charge.status)

@@ -104,6 +104,8 @@ def _appraise(charge: Charge, result: CallResult, model: AvailableModel | None) 
     )
     is_open_ended = we_hung_up and not (outcome.usage_is_final or charge.bills_only_delivered)
     likely_output = _likely_output(charge, result, model) if model and is_open_ended else 0
+    if result.status == Status.TRUNCATED:
+        likely_output = charge.output_cap
     appraise(charge, outcome.usage, is_final=outcome.usage_is_final, likely_output=likely_output)
 
 

@@ -20,7 +20,7 @@ from chatsite.chat.planning import NewTurn
 from chatsite.chat.refusals import Refusal
 from chatsite.config import FirstProvider
 from chatsite.ledger.models import Charge, Spend
-from chatsite.live import sending, stops
+from chatsite.live import endings, sending, stops
 from chatsite.live.hub import Hub
 from chatsite.live.tabs import Tab
 from chatsite.metering import meter
@@ -267,7 +267,7 @@ async def test_stray_charge_keeps_what_its_checkpoint_recorded(monkeypatch):
     assert (turn.status, turn.answer) == ("failed", "Paid for so far")
 
 
-@pytest.mark.parametrize("broken", [(sending, "end_frame"), (answers, "store_finished")])
+@pytest.mark.parametrize("broken", [(endings, "end_frame"), (answers, "store_finished")])
 async def test_reported_cost_is_kept_when_its_frame_or_text_fails(monkeypatch, broken):
     monkeypatch.setattr(*broken, lambda *_: 1 / 0)
     async with FakeProvider(answer("Paid for")) as provider:
