@@ -88,7 +88,7 @@ class Rates:
             + (output - reasoning) * rates.output
             + reasoning * _either(rates.reasoning, rates.output)
         )
-        fees = (rates.request or 0) + (rates.search or 0) * self.searches_in(usage)
+        fees = (rates.request or 0) + (rates.search * self.searches_in(usage) if rates.search else 0)
         return (millionths + MILLION // 2) // MILLION + fees
 
     def searches_in(self, usage: Usage) -> int:

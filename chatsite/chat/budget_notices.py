@@ -38,7 +38,9 @@ def over_budget(over: OverBudget) -> str:
         sentences.append(_("It resets on %(day)s at 00:00, %(zone)s time."))
     if over.would_fit_shorter and over.obstacle is not Obstacle.RUNNING:
         sentences.append(_("Send a shorter message, or start a new chat."))
-    return " ".join(sentences) % _figures(over.standing)
+    standing = over.standing
+    reset = {"day": date_format(standing.resets_on, "MONTH_DAY_FORMAT"), "zone": zone_label()}
+    return " ".join(sentences) % (_figures(standing) | reset | {"reserved": dollars(standing.reserved)})
 
 
 def _reason(over: OverBudget) -> str:
@@ -61,9 +63,6 @@ def _reason(over: OverBudget) -> str:
 def _figures(standing: Standing) -> dict[str, str]:
     return {
         "left": dollars(standing.left),
-        "reserved": dollars(standing.reserved),
         "budget": budget_name(standing.budget),
         "amount": dollars(standing.budget.amount),
-        "day": date_format(standing.resets_on, "MONTH_DAY_FORMAT"),
-        "zone": zone_label(),
     }

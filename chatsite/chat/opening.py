@@ -1,13 +1,17 @@
 """The transaction that starts a reply: hold the budget, open the Charge, store the message."""
 
+from contextlib import suppress
+
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from chatsite import database
+from chatsite.accounts.identity import Caller
 from chatsite.chat import budget_notices
 from chatsite.chat.admission import check_pace
 from chatsite.chat.models import Chat
-from chatsite.chat.planning import TurnPlan
+from chatsite.chat.planning import NewTurn, TurnPlan, plan_turn
 from chatsite.chat.refusals import Refusal
 from chatsite.ledger import rows
 from chatsite.ledger.budgets import Spender
@@ -19,6 +23,23 @@ from chatsite.metering.holds import OverBudget, open_charge
 
 class OutdatedPlan(Exception):
     """The chat, a model or a budget has changed since the plan was made. Plan again."""
+
+
+async def open_reply(caller: Caller, asked: NewTurn) -> tuple[TurnPlan, Charge]:
+    """A chat is loaded on a reading thread. A new one has nothing to load, and is spared that trip."""
+    may_be_new = not (asked.after or asked.redo or asked.extend)
+    while True:
+        with suppress(OutdatedPlan):
+            if may_be_new and (opened := await database.run(_open_if_new, caller, asked)):
+                return opened
+            plan = await database.read(plan_turn, caller, asked)
+            return plan, await database.run(open_turn, plan)
+
+
+def _open_if_new(caller: Caller, asked: NewTurn) -> tuple[TurnPlan, Charge] | None:
+    if rows.first(ChatSession, id=asked.chat):
+        return None
+    return (plan := plan_turn(caller, asked)), open_turn(plan)
 
 
 @transaction.atomic

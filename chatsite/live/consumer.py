@@ -71,7 +71,7 @@ class ChatConsumer(AsyncWebsocketConsumer):
             await self.close(_UNAVAILABLE)
             return
         self._tab, self._rate = Tab(caller, language), limits.FrameRate()
-        self._sending = asyncio.create_task(_keep_sending(self._tab, self.base_send))
+        self._sending = asyncio.create_task(self._keep_sending(self._tab))
         hub.tabs.add(self._tab)
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
@@ -91,22 +91,24 @@ class ChatConsumer(AsyncWebsocketConsumer):
         except Refusal as refusal:
             tab.deliver(frames.error(refusal, frames.echo(frame, "chat"), frames.echo(frame, "id")))
         # A burst of frames with long answers must not pile up here, out of the server's sight.
-        await tab.outbox.join()
+        while tab.outbox:
+            await self._send_quietly(tab.outbox.popleft())
 
     async def websocket_disconnect(self, message: Any) -> None:
         if self._tab and message.get("code") in _CLEAN_CLOSES:
             hub.listening.leave(self._tab, "")
         raise StopConsumer
 
+    async def _keep_sending(self, tab: Tab) -> None:
+        while True:
+            await self._send_quietly(await tab.outbox.get())
 
-async def _keep_sending(tab: Tab, send: Any) -> None:
-    while True:
+    async def _send_quietly(self, message: dict[str, object]) -> None:
         try:
-            await send(await tab.outbox.get())
+            await self.base_send(message)
         except Exception as error:
             # Daphne raises while a socket is closing. The disconnect message follows.
             logger.debug("A frame was not sent: %r", error)
-        tab.outbox.task_done()
 
 
 def _admitted(caller: Caller | None) -> Caller:

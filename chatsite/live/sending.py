@@ -7,8 +7,8 @@ from django.conf import settings
 from django.utils.translation import gettext as _
 
 from chatsite import database
-from chatsite.chat.opening import OutdatedPlan, open_turn
-from chatsite.chat.planning import AlreadySent, NewTurn, TurnPlan, plan_turn
+from chatsite.chat.opening import open_reply
+from chatsite.chat.planning import AlreadySent, NewTurn, TurnPlan
 from chatsite.chat.refusals import Refusal
 from chatsite.ledger.models import Charge, Interruption, Status
 from chatsite.live.frames import Frame, encode
@@ -71,7 +71,7 @@ class Sending:
                 await database.wait_unless_failing(previous.closed)
             if tab.stop_stored:
                 await database.wait_unless_failing(tab.stop_stored)
-            await self._run(reply, *await self._open(tab, asked))
+            await self._run(reply, *await open_reply(tab.caller, asked))
         except AlreadySent:
             tab.replies.discard(reply)
             await self._listening.resume(tab, asked.chat, asked.id)
@@ -82,14 +82,6 @@ class Sending:
             for listener in reply.audience.listeners:
                 if isinstance(listener, Tab):
                     listener.replies.discard(reply)
-
-    async def _open(self, tab: Tab, asked: NewTurn) -> tuple[TurnPlan, Charge]:
-        while True:
-            plan = await database.read(plan_turn, tab.caller, asked)
-            try:
-                return plan, await database.run(open_turn, plan)
-            except OutdatedPlan:
-                continue
 
     async def _run(self, reply: Reply, plan: TurnPlan, charge: Charge) -> None:
         self._replies.add(reply)

@@ -1,7 +1,7 @@
 """The sockets that are open on this process."""
 
 import asyncio
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 from uuid import UUID, uuid4
@@ -11,6 +11,25 @@ from chatsite.chat import limits
 
 if TYPE_CHECKING:
     from chatsite.live.reply import Reply
+
+
+class Outbox(deque[dict[str, object]]):
+    """ASGI messages to send. An `asyncio.Queue` would take a twentieth of the relay's time."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._arrival: asyncio.Future[None] | None = None
+
+    def put(self, message: dict[str, object]) -> None:
+        self.append(message)
+        if self._arrival and not self._arrival.done():
+            self._arrival.set_result(None)
+
+    async def get(self) -> dict[str, object]:
+        while not self:
+            self._arrival = self._loop.create_future()
+            await self._arrival
+        return self.popleft()
 
 
 class Tab:
@@ -32,8 +51,8 @@ class Tab:
         self.id = uuid4().hex
         self.caller = caller
         self.language = language
-        self.outbox: asyncio.Queue[dict[str, object]] = asyncio.Queue()
-        """ASGI messages for the consumer to send, so that a reply never waits for one of its listeners."""
+        self.outbox = Outbox()
+        """The consumer empties it, so that a reply never waits for one of its listeners."""
         self.replies: set[Reply] = set()
         self.showing: UUID | None = None
         self.policy: UUID | None = None
@@ -43,10 +62,10 @@ class Tab:
 
     def deliver(self, frame: bytes) -> None:
         if self.is_open:
-            self.outbox.put_nowait({"type": "websocket.send", "text": frame.decode()})
+            self.outbox.put({"type": "websocket.send", "text": frame.decode()})
 
     def close(self, code: int) -> None:
-        self.outbox.put_nowait({"type": "websocket.close", "code": code})
+        self.outbox.put({"type": "websocket.close", "code": code})
 
 
 class Tabs:

@@ -50,6 +50,10 @@ class BoundedServer(Server):  # type: ignore[misc]
         port.transport = BoundedTransport
 
     async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
+        if message["type"] == "websocket.send":
+            # Daphne's own first looks the socket up twice, through a hash that is written in Python.
+            protocol.handle_reply(message)
+            return
         await super().handle_reply(protocol, message)
         if message.get("more_body"):
             await protocol.transport.drain()

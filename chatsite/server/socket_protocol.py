@@ -22,8 +22,9 @@ class BoundedWebSocket(WebSocketProtocol):  # type: ignore[misc]
             refusal = ConnectionDeny(403, reason.encode("unicode_escape").decode())  # type: ignore[no-untyped-call]
             self.handshake_deferred.errback(refusal)
         elif self.state == self.STATE_OPEN and (text := message.get("text")):
-            # `sendMessage` would hold a long reply to the size limit that is meant for incoming messages.
-            self.sendFrame(self.MESSAGE_TYPE_TEXT, text.encode())
+            # `sendMessage` would hold a long reply to the size limit that is meant for incoming messages,
+            # and formats a debug line for every frame.
+            self.transport.write(self.factory.prepareMessage(text.encode()).payloadHybi)
         elif self.state in (self.STATE_OPEN, self.STATE_CONNECTING):
             super().handle_reply(message)
 

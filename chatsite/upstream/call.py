@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 import aiohttp
@@ -87,11 +87,18 @@ class Call:
                     if isinstance(response, httpx.Response):
                         for event in self._begin_stream(response):
                             yield event
-                        chunks = response.aiter_raw()
+                        interruption = None
                         with self._watchdog.watching(connection):
-                            while not self.outcome.ending:
-                                for event in await self._read(connection, chunks):
-                                    yield event
+                            try:
+                                async for data in response.aiter_raw():
+                                    for event in self._read(connection, data):
+                                        yield event
+                                    if self.outcome.ending:
+                                        break
+                            except NETWORK_ERRORS as error:
+                                interruption = network_failure(error, connection, self.endpoint)
+                        for event in [] if self.outcome.ending else self._finish_stream(interruption):
+                            yield event
                         connection.may_reuse = self._may_reuse(response)
                         return
                 if (wait := self._wait_before_retry(response, body)) is None:
@@ -157,13 +164,7 @@ class Call:
         self._reader.identify({"id": response.headers.get("x-generation-id")})
         return self._reader.buffer.take()
 
-    async def _read(self, connection: ProviderConnection, chunks: AsyncIterator[bytes]) -> list[Event]:
-        try:
-            data = await anext(chunks)
-        except StopAsyncIteration:
-            return self._finish_stream(None)
-        except NETWORK_ERRORS as error:
-            return self._finish_stream(network_failure(error, connection, self.endpoint))
+    def _read(self, connection: ProviderConnection, data: bytes) -> list[Event]:
         self._watchdog.note_activity()
         reader = self._reader
         events = reader.feed(data)

@@ -28,7 +28,7 @@ class ProviderConnection:
 
     def __init__(self, on_sent: Callable[[], None] | None = None) -> None:
         self.sent = self.may_reuse = False
-        self._on_sent = on_sent
+        self._on_sent, self._loop = on_sent, asyncio.get_running_loop()
         self._lease: aiohttp.connector.Connection | None = None
         self._transport: asyncio.Transport | None = None
         self._response: httpx.Response | None = None
@@ -40,7 +40,7 @@ class ProviderConnection:
         response, self._response, self._on_sent = self._response, None, None
         if self.may_reuse and self._is_leased():
             # The body's last bytes may follow the stream's terminator. aiohttp then pools the socket.
-            asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._abort_if_leased)
+            self._loop.call_later(_LINGER_SECONDS, self._abort_if_leased)
         else:
             if not self.may_reuse:
                 self._abort()
@@ -72,7 +72,7 @@ class ProviderConnection:
     def rest(self, seconds: float) -> None:
         if self._transport and self._is_leased() and not self._transport.is_closing():
             self._transport.pause_reading()
-            _resume_later(self._transport, seconds)
+            _resume_later(self._loop, self._transport, seconds)
 
     def is_broken(self) -> bool:
         """After a malformed HTTP chunk, aiohttp closes the socket but leaves the read waiting."""
@@ -114,9 +114,8 @@ def new_session(tls: ssl.SSLContext) -> aiohttp.ClientSession:
 _resting: dict[tuple[asyncio.AbstractEventLoop, int], list[asyncio.Transport]] = {}
 
 
-def _resume_later(transport: asyncio.Transport, seconds: float) -> None:
+def _resume_later(loop: asyncio.AbstractEventLoop, transport: asyncio.Transport, seconds: float) -> None:
     """Streams that are due at about the same time share one timer and one turn of the loop."""
-    loop = asyncio.get_running_loop()
     tick = round((loop.time() + seconds) * _WAKE_UPS_PER_SECOND)
     group = _resting.setdefault((loop, tick), [])
     if not group:

@@ -17,6 +17,7 @@ _OTHER_HOMES = {
     "amazon-bedrock-invocationMetrics": "amazon-bedrock-invocationMetrics",
     "message": "message.usage",
 }
+_OTHER_NAMES = frozenset(_OTHER_HOMES)
 _BESIDE = ("cost", "cost_usd", "cost_source", "service_tier")
 _PROMPT = (
     "prompt_tokens",
@@ -45,16 +46,18 @@ _TOTAL = ("total_tokens", "totalTokens", "totalTokenCount", "total_token_count")
 
 def find_usage(frame: Json) -> Json:
     """Runs on every frame, so the common case of no usage is kept short."""
-    found = as_object(frame.get("usage"))
+    found = as_object(frame["usage"]) if frame.get("usage") else {}
     if found and any(found.values()):
         return found
-    if not _OTHER_HOMES.keys().isdisjoint(frame):
+    if not _OTHER_NAMES.isdisjoint(frame):
         for path in _OTHER_HOMES.values():
             if block := as_object(dig(frame, path)):
                 return block
     choices = frame.get("choices")
     if choices and type(choices) is list and type(choice := choices[0]) is dict:
-        found = as_object(choice.get("usage") or as_object(choice.get("delta")).get("usage")) or found
+        delta = choice.get("delta")
+        if inner := choice.get("usage") or (type(delta) is dict and delta.get("usage")):
+            found = as_object(inner) or found
     if not found and "eval_count" in frame:
         return {key: frame.get(key) for key in ("prompt_eval_count", "eval_count")}
     return found

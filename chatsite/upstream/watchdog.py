@@ -34,6 +34,7 @@ class Watchdog:
 
     @contextmanager
     def watching(self, connection: ProviderConnection) -> Iterator[None]:
+        self._loop = asyncio.get_running_loop()
         self._check(connection)
         try:
             yield
@@ -49,4 +50,4 @@ class Watchdog:
         if self.has_fired or (connection.is_broken() and monotonic() - self._active_at > _CHECK_SECONDS):
             connection.interrupt()
         wait = min(left, _CHECK_SECONDS) if left > 0 else _CHECK_SECONDS
-        self._timer = asyncio.get_running_loop().call_later(wait, self._check, connection)
+        self._timer = self._loop.call_later(wait, self._check, connection)

@@ -14,13 +14,13 @@ from django.db import DataError, OperationalError
 from chatsite import database
 from chatsite.accounts.identity import Caller
 from chatsite.catalog.startup import apply_first_provider
-from chatsite.chat import answers, context, planning
+from chatsite.chat import answers, context, opening, planning
 from chatsite.chat.models import Turn
 from chatsite.chat.planning import NewTurn
 from chatsite.chat.refusals import Refusal
 from chatsite.config import FirstProvider
 from chatsite.ledger.models import Charge, Spend
-from chatsite.live import endings, sending, stops
+from chatsite.live import endings, stops
 from chatsite.live.hub import Hub
 from chatsite.live.tabs import Tab
 from chatsite.metering import meter
@@ -126,13 +126,13 @@ async def test_send_straight_after_a_stop_runs():
 async def test_tab_that_watches_between_a_commit_and_its_start_hears_the_text(monkeypatch):
     has_committed, may_go_on = threading.Event(), threading.Event()
 
-    def open_slowly(plan, opening=sending.open_turn):
-        charge = opening(plan)
+    def open_slowly(plan, open_turn=opening.open_turn):
+        charge = open_turn(plan)
         has_committed.set()
         may_go_on.wait(60)
         return charge
 
-    monkeypatch.setattr(sending, "open_turn", open_slowly)
+    monkeypatch.setattr(opening, "open_turn", open_slowly)
     async with FakeProvider(answer("Heard")) as provider:
         hub = await hub_on(provider)
         sender, chat = send(hub)
@@ -167,7 +167,7 @@ async def test_repeated_stop_spares_a_reply_that_began_after_it(monkeypatch):
             outage.setattr(stops, "store_stop", fail)
             elsewhere.stop(tab, chat)
             await tab.stop_stored.wait()
-        assert tab.outbox.empty()
+        assert not tab.outbox
         await next_frame(send(hub, chat)[0], "delta")
         await elsewhere.remote_stops.store_again()
         assert (await only_charge(chat)).stop_request == ""
@@ -221,11 +221,11 @@ async def test_at_capacity_a_send_is_refused_and_the_running_reply_goes_on(confi
 
 
 async def test_charge_whose_commit_was_reported_as_failed_is_closed_at_no_cost(monkeypatch):
-    def commit_then_fail(*arguments, opening=sending.open_turn):
-        opening(*arguments)
+    def commit_then_fail(*arguments, open_turn=opening.open_turn):
+        open_turn(*arguments)
         raise OperationalError("the connection broke after the commit")
 
-    monkeypatch.setattr(sending, "open_turn", commit_then_fail)
+    monkeypatch.setattr(opening, "open_turn", commit_then_fail)
     async with FakeProvider(answer("Unused")) as provider:
         hub = await hub_on(provider)
         tab, chat = send(hub)
