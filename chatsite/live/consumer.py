@@ -103,7 +103,7 @@ class ChatConsumer(AsyncWebsocketConsumer):
         while True:
             await self._send_quietly(await tab.outbox.get())
 
-    async def _send_quietly(self, message: dict[str, object]) -> None:
+    async def _send_quietly(self, message: Any) -> None:
         try:
             await self.base_send(message)
         except Exception as error:
