@@ -40,7 +40,7 @@ async def most_streams_held(start_server, first, step):
 
 
 async def capacity():
-    theirs, ours = await most_streams_held(textbook, 175, 25), await most_streams_held(chatsite, 750, 125)
+    theirs, ours = await most_streams_held(textbook, 175, 25), await most_streams_held(chatsite, 1000, 125)
     yield (
         "Streams held, p99 delay within 250 ms",
         f"{ours.streams} ({ours.streams / theirs.streams:.1f}x)",
