@@ -45,8 +45,9 @@ class Caller:
         return self.user_id is None or not _outdated([self])
 
     def find_visitor(self) -> Visitor | None:
-        # Every send asks, and `first` would take longer to add its ordering than the query takes.
-        return next(iter(Visitor.objects.filter(key=self.key)), None)
+        # Every send asks, and `filter` would take longer to compose the query than it takes to run.
+        found = Visitor.objects.raw('SELECT * FROM accounts_visitor WHERE "key" = %s', [self.key])
+        return next(iter(found), None)
 
     def visitor(self) -> Visitor:
         return Visitor.objects.get_or_create(key=self.key, defaults={"user_id": self.user_id})[0]

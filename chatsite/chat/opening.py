@@ -11,7 +11,7 @@ from chatsite.accounts.identity import Caller
 from chatsite.chat import budget_notices
 from chatsite.chat.admission import check_pace
 from chatsite.chat.models import Chat
-from chatsite.chat.planning import NewTurn, TurnPlan, plan_turn
+from chatsite.chat.planning import ChatExists, NewTurn, TurnPlan, plan_turn
 from chatsite.chat.refusals import Refusal
 from chatsite.ledger import rows
 from chatsite.ledger.budgets import Spender
@@ -30,16 +30,15 @@ async def open_reply(caller: Caller, asked: NewTurn) -> tuple[TurnPlan, Charge]:
     may_be_new = not (asked.after or asked.redo or asked.extend)
     while True:
         with suppress(OutdatedPlan):
-            if may_be_new and (opened := await database.run(_open_if_new, caller, asked)):
-                return opened
+            with suppress(ChatExists):
+                if may_be_new:
+                    return await database.run(_open_new_chat, caller, asked)
             plan = await database.read(plan_turn, caller, asked)
             return plan, await database.run(open_turn, plan)
 
 
-def _open_if_new(caller: Caller, asked: NewTurn) -> tuple[TurnPlan, Charge] | None:
-    if rows.first(ChatSession, id=asked.chat):
-        return None
-    return (plan := plan_turn(caller, asked)), open_turn(plan)
+def _open_new_chat(caller: Caller, asked: NewTurn) -> tuple[TurnPlan, Charge]:
+    return (plan := plan_turn(caller, asked, only_if_new=True)), open_turn(plan)
 
 
 @transaction.atomic
@@ -61,9 +60,10 @@ def open_turn(plan: TurnPlan) -> Charge:
 
 def _create_chat(plan: TurnPlan, visitor_id: int) -> None:
     chat = plan.chat
-    if rows.first(ChatSession, id=chat.pk):
-        raise OutdatedPlan
-    rows.insert(ChatSession(id=chat.pk, visitor_id=visitor_id))
+    try:
+        rows.insert(ChatSession(id=chat.pk, visitor_id=visitor_id))
+    except IntegrityError:
+        raise OutdatedPlan from None
     chat.visitor_id, chat.leaf = visitor_id, plan.turn.key
     chat.save(force_insert=True)
 

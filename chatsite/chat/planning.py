@@ -54,10 +54,16 @@ class AlreadySent(Exception):
     """This id has its reply already, running or ended."""
 
 
-def plan_turn(caller: Caller, asked: NewTurn) -> TurnPlan:
+class ChatExists(Exception):
+    pass
+
+
+def plan_turn(caller: Caller, asked: NewTurn, *, only_if_new: bool = False) -> TurnPlan:
     policy = current_policy()
     # In this order, since a first message from another tab creates both at once.
     session = rows.first(ChatSession, id=asked.chat)
+    if session and only_if_new:
+        raise ChatExists
     visitor = admitted_visitor(caller)
     chat = _own_chat(session, visitor) if session else _new_chat(asked)
     exchanges = context.exchanges_of(asked.chat) if session else {}

@@ -8,7 +8,7 @@ from time import monotonic
 from .connection import ProviderConnection
 from .events import Cause, Failure
 
-_CHECK_SECONDS = 1.0
+_CHECK_SECONDS = 5.0
 
 
 class Watchdog:
@@ -34,8 +34,8 @@ class Watchdog:
 
     @contextmanager
     def watching(self, connection: ProviderConnection) -> Iterator[None]:
-        self._loop = asyncio.get_running_loop()
-        self._check(connection)
+        self._loop, self._connection = asyncio.get_running_loop(), connection
+        self._check()
         try:
             yield
         finally:
@@ -43,11 +43,13 @@ class Watchdog:
 
     def end_within(self, seconds: float) -> None:
         self._ends_at = min(self._ends_at, monotonic() + seconds)
+        self._timer.cancel()
+        self._check()
 
-    def _check(self, connection: ProviderConnection) -> None:
-        left = self.seconds_left()
+    def _check(self) -> None:
+        connection, left = self._connection, self.seconds_left()
         self.has_fired = left <= 0
-        if self.has_fired or (connection.is_broken() and monotonic() - self._active_at > _CHECK_SECONDS):
+        if self.has_fired or (connection.is_broken() and monotonic() - self._active_at > 1):
             connection.interrupt()
         wait = min(left, _CHECK_SECONDS) if left > 0 else _CHECK_SECONDS
-        self._timer = self._loop.call_later(wait, self._check, connection)
+        self._timer = self._loop.call_later(wait, self._check)
