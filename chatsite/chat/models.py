@@ -65,7 +65,7 @@ class Turn(models.Model):
     flag = models.CharField(max_length=12, choices=Flag, blank=True)
     # The provider's word for an ending that is flagged as unknown.
     finish_reason = models.CharField(max_length=LONGEST_REASON, null=True)  # noqa: DJ001
-    # The pages that the answer cites, each an `upstream.sources.Source`.
+    # The pages that the answer cites, each an `upstream.sources.CitedSource`.
     sources = models.JSONField(null=True)
     # How many of the oldest turns were left out to fit the model's window.
     trimmed = models.IntegerField(default=0)

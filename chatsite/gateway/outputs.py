@@ -12,7 +12,7 @@ class Token(NamedTuple):
     billed: int = 1
 
 
-class Finish(NamedTuple):
+class EndOfOutput(NamedTuple):
     reason: str
 
 
@@ -23,5 +23,5 @@ class ModelError(Exception):
 @dataclass(frozen=True)
 class ModelOutput:
     prompt_tokens: int
-    # Nothing is generated until this is iterated. Its last item is a Finish.
-    tokens: AsyncGenerator[Token | Finish, None]
+    # Nothing is generated until this is iterated. Its last item is an EndOfOutput.
+    tokens: AsyncGenerator[Token | EndOfOutput, None]

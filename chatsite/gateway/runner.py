@@ -10,7 +10,7 @@ from chatsite.gateway.account import CallRecord, CreditAccount
 from chatsite.gateway.errors import ApiError
 from chatsite.gateway.faults import Fault
 from chatsite.gateway.framing.base import DONE, Framer, data_frame
-from chatsite.gateway.outputs import Finish, ModelError, ModelOutput, Token
+from chatsite.gateway.outputs import EndOfOutput, ModelError, ModelOutput, Token
 from chatsite.gateway.writer import ResponseWriter, json_response
 
 # After the first frame xark passes on its upstream's errors untouched, in that upstream's language.
@@ -87,7 +87,7 @@ class CallRunner:
         await self.writer.send(self.framer.begin_choice())
         async with aclosing(model_output.tokens) as output:
             async for item in output:
-                if isinstance(item, Finish):
+                if isinstance(item, EndOfOutput):
                     return item.reason
                 await self._deliver(item)
         raise ModelError("The model's output ended without a finish reason.")

@@ -9,7 +9,7 @@ from chatsite.gateway import samples
 from chatsite.gateway.directives import Directives, question_and_earlier_turns
 from chatsite.gateway.errors import context_exceeded
 from chatsite.gateway.jobs import Job, Prompt
-from chatsite.gateway.outputs import Finish, ModelOutput, Token
+from chatsite.gateway.outputs import EndOfOutput, ModelOutput, Token
 from chatsite.gateway.settings import GatewaySettings
 
 MODEL_IDS = ("scripted", "z-ai/glm-5.2", "deepseek-v4-flash")
@@ -81,12 +81,12 @@ def _until_stop(tokens: Iterable[str], stops: list[str]) -> Iterator[str]:
 
 async def _paced(
     tokens: Iterable[Token], cap: int | None, pace: float, directives: Directives
-) -> AsyncGenerator[Token | Finish, None]:
+) -> AsyncGenerator[Token | EndOfOutput, None]:
     clock = asyncio.get_running_loop().time
     start = clock()
     for index, token in enumerate(tokens):
         if index == cap:
-            yield Finish("length")
+            yield EndOfOutput("length")
             return
         if directives.pause and index == directives.pause_after:
             await asyncio.sleep(directives.pause)
@@ -96,4 +96,4 @@ async def _paced(
         if wait > 0 or (index + 1) % TOKENS_BETWEEN_YIELDS == 0:
             await asyncio.sleep(wait)
         yield token
-    yield Finish("stop")
+    yield EndOfOutput("stop")

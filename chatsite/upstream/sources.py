@@ -16,7 +16,7 @@ _UNSAFE_IN_URL = re.compile(r'[\s\x00-\x1f\x7f<>"`\\]')
 _MARKER = re.compile(r"\[{1,2}\^?([1-9][0-9]{0,2})\]")
 
 
-class Source(TypedDict):
+class CitedSource(TypedDict):
     number: int
     """The answer refers to it as `[number]`."""
     url: str
@@ -53,7 +53,7 @@ class Citations:
             start = as_count(fields.get("start_index")) if fields.get("end_index") else None
             self._annotations[_page(fields), start] = None
 
-    def sources(self, answer: str) -> list[Source]:
+    def sources(self, answer: str) -> list[CitedSource]:
         """A list is numbered by position, and an annotation by the `[n]` that it points at, if any."""
         results, annotated = [*map(_page, self._search_results)], [page for page, _ in self._annotations]
         pages = dict(enumerate([*map(_page, self._citations)] or results, 1))
@@ -68,7 +68,7 @@ class Citations:
                 pages[next(free_numbers)] = page
         titles = {url: title for url, title in (*annotated, *results) if url and title}
         return [
-            Source(number=number, url=url, title=title or titles.get(url, ""))
+            CitedSource(number=number, url=url, title=title or titles.get(url, ""))
             for number, (url, title) in sorted(pages.items())[:MOST_SOURCES]
             if url or title
         ]

@@ -25,7 +25,7 @@ from chatsite.downloads import download
 from chatsite.ledger.models import Charge, ChatSession, Status
 from chatsite.ledger.totals import Total, session_totals
 from chatsite.money import exact
-from chatsite.upstream.sources import Source
+from chatsite.upstream.sources import CitedSource
 
 _SESSIONS_PER_BATCH = 50
 _ROWS_PER_BATCH = 200
@@ -129,7 +129,7 @@ def _paragraphs(turn: Turn, charge: Charge | None) -> Iterator[str]:
         yield _footnote(turn, charge)
 
 
-def _source_line(source: Source) -> str:
+def _source_line(source: CitedSource) -> str:
     url, title = source["url"], _MARKDOWN_SIGN.sub(r"\\\g<0>", source["title"])
     link = f"[{title}](<{url}>)" if title else f"<{url}>"
     return f"- [{source['number']}] {link if url else title}"

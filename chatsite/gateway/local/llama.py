@@ -9,7 +9,7 @@ import orjson
 from chatsite.gateway.errors import ApiError, context_exceeded
 from chatsite.gateway.jobs import Job, Prompt
 from chatsite.gateway.local.source import CONTEXT_LENGTH
-from chatsite.gateway.outputs import Finish, ModelError, ModelOutput, Token
+from chatsite.gateway.outputs import EndOfOutput, ModelError, ModelOutput, Token
 
 # Small models ramble at llama.cpp's own defaults.
 SAMPLING = {"temperature": 0.4, "top_p": 0.9, "repeat_penalty": 1.1}
@@ -67,7 +67,7 @@ class Llama:
             raise ApiError(400, "invalid_request", f"The local model refused: {answer['error']['message']}")
         return answer
 
-    async def _generate(self, request: dict[str, Any]) -> AsyncGenerator[Token | Finish, None]:
+    async def _generate(self, request: dict[str, Any]) -> AsyncGenerator[Token | EndOfOutput, None]:
         if self.session.closed:
             raise ModelError("The local model's process has ended.")
         counted = 0
@@ -83,6 +83,6 @@ class Llama:
                     yield Token(frame["content"], billed=frame["tokens_predicted"] - counted)
                     counted = frame["tokens_predicted"]
                     if frame["stop"]:
-                        yield Finish("length" if frame["stop_type"] == "limit" else "stop")
+                        yield EndOfOutput("length" if frame["stop_type"] == "limit" else "stop")
         except aiohttp.ClientError as error:
             raise ModelError(error) from error
