@@ -14,10 +14,10 @@ from chatsite.ledger.models import Charge, Interruption, Status
 from chatsite.live.frames import Frame, encode
 from chatsite.live.listening import Listening
 from chatsite.live.reply import Replies, Reply, named
-from chatsite.live.signals import reply_ended
 from chatsite.live.tabs import Tab
 from chatsite.live.tasks import TabTasks
 from chatsite.metering.meter import Meter
+from chatsite.metering.signals import charge_ended
 
 
 class Sending:
@@ -95,7 +95,7 @@ class Sending:
         reply.audience.tell(encode(end := reply.end_frame(charge)))
         sibling = next((str(each.id) for each in self._replies.find(reply.visitor_key, reply.chat)), None)
         self._tell_activity(reply, running=sibling, **{"total": end["total"]} if "total" in end else {})
-        reply_ended.send(Sending, charge=charge, stop_seconds=reply.call.stop_seconds)
+        charge_ended.send(Sending, charge=charge, stop_seconds=reply.call.stop_seconds)
 
     def _tell_activity(self, reply: Reply, **activity: str | None) -> None:
         self._announce(reply.visitor_key, {"chat": str(reply.chat), **activity})

@@ -17,7 +17,7 @@ from chatsite.ledger.models import Basis, Charge, Interruption, Lookup, Status
 from chatsite.ledger.policy import current_policy
 from chatsite.metering import lengths
 from chatsite.metering.holds import PromptSize, Quote
-from chatsite.metering.signals import charge_orphaned, charge_swept
+from chatsite.metering.signals import charge_ended, charge_orphaned
 from chatsite.upstream.events import Cause, Outcome
 
 logger = logging.getLogger(__name__)
@@ -73,7 +73,7 @@ def close_ownerless(charge_id: int, *, may_be_billed: bool = True) -> None:
         _record(charge, CallResult(Status.FAILED, Interruption.CRASH, outcome, delivered_tokens=delivered))
     logger.warning("Closed charge %s, which nothing was running any more", charge_id)
     charge_orphaned.send(Charge, charge=charge)
-    transaction.on_commit(partial(charge_swept.send, Charge, charge=charge))
+    transaction.on_commit(partial(charge_ended.send, Charge, charge=charge))
 
 
 def _model_of(charge: Charge) -> AvailableModel | None:

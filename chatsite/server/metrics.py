@@ -16,8 +16,7 @@ from prometheus_client.registry import Collector
 from chatsite import money
 from chatsite.ledger.models import Charge, Spend
 from chatsite.live.hub import hub
-from chatsite.live.signals import reply_ended
-from chatsite.metering.signals import charge_swept
+from chatsite.metering.signals import charge_ended
 
 _FIRST_TOKEN_BUCKETS = (0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60)
 _STOP_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1)
@@ -51,8 +50,7 @@ class Metrics:
             self._registry = CollectorRegistry()
             MultiProcessCollector(self._registry)  # type: ignore[no-untyped-call]
         self._registry.register(_Ledger())
-        reply_ended.connect(self._count_reply)
-        charge_swept.connect(self._count_reply)
+        charge_ended.connect(self._count_reply)
 
     async def measure(self) -> None:
         self._streams.set(len(hub.replies))

@@ -7,8 +7,7 @@ from django.utils import timezone
 
 from chatsite import money
 from chatsite.ledger.models import Charge
-from chatsite.live.signals import reply_ended
-from chatsite.metering.signals import charge_swept
+from chatsite.metering.signals import charge_ended
 
 logger = logging.getLogger("chatsite.replies")
 
@@ -17,8 +16,7 @@ def start() -> None:
     # Its own handler, so that the whole line is JSON.
     logger.addHandler(logging.StreamHandler())
     logger.propagate = False
-    reply_ended.connect(_log_reply)
-    charge_swept.connect(_log_reply)
+    charge_ended.connect(_log_reply)
 
 
 def _log_reply(charge: Charge, stop_seconds: float | None = None, **_: object) -> None:
