@@ -32,10 +32,6 @@ class Hub:
         self.sending = Sending(self.meter, self.replies, self.listening, self._tasks, self.announce)
         self.drain = self.sending.drain
 
-    @property
-    def is_accepting(self) -> bool:
-        return self.sending.is_accepting
-
     def stop(self, tab: Tab, chat: UUID, id: UUID | None = None) -> None:
         running = self.replies.find(tab.caller.key, chat, id)
         find = self.sending.own_replies if running else self.sending.opening_replies

@@ -45,7 +45,7 @@ class Probes:
         parts = {"database": await self._database_works()}
         if settings.CHATSITE.redis_url:
             parts["redis"] = not hub.peers.is_failing
-        can_serve = parts["database"] and hub.is_accepting
+        can_serve = parts["database"] and hub.sending.is_accepting
         status = "unavailable" if not can_serve else "ok" if all(parts.values()) else "degraded"
         report = {"status": status} | {name: "ok" if works else "failing" for name, works in parts.items()}
         return HttpResponse(orjson.dumps(report), "application/json", 200 if can_serve else 503)
