@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from uuid import UUID
 
+from django.utils.translation import gettext as _
+
 from chatsite.catalog.available import AvailableModel
 from chatsite.chat.models import Turn
+from chatsite.chat.refusals import Refusal
 from chatsite.ledger import tokens
 from chatsite.metering.holds import FEWEST_OUTPUT_TOKENS, PromptSize
 from chatsite.upstream.endpoint import Message
@@ -30,10 +33,6 @@ class Exchange(NamedTuple):
     status: str
     context_digest: str
     context_tokens: int | None
-
-
-class DoesNotFit(Exception):
-    pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +70,8 @@ def build(
     room = int(window * _USABLE_SHARE) - tokens.estimate_prompt(sizes[0], 2 * len(newest), model.calibration)
     if model.context_window:
         if room < FEWEST_OUTPUT_TOKENS:
-            raise DoesNotFit
+            message = _("The message is too long for this model, whose window is %(window)s tokens.")
+            raise Refusal("context_too_long", message % {"window": f"{window:,}"})
         cap = min(cap, room, window // 2)
     room -= cap
     # A message that got no answer was withdrawn or refused, and could get every later one refused too.

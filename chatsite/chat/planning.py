@@ -74,7 +74,10 @@ def plan_turn(caller: Caller, asked: NewTurn, *, only_if_new: bool = False) -> T
     _check_not_busy(exchanges)
     model = _apply_choices(policy, chat, asked)
     turn = _new_turn(asked, chat, exchanges)
-    built = _context(model, chat, context.branch(exchanges, turn.parent), turn)
+    history = context.branch(exchanges, turn.parent)
+    built = context.build(
+        model, chat.system_prompt, history, turn.prompt, turn.answer, chat.max_output_tokens
+    )
     return TurnPlan(caller, visitor, policy, chat, not session, turn, model, built)
 
 
@@ -127,13 +130,3 @@ def _new_turn(asked: NewTurn, chat: Chat, exchanges: dict[UUID, Exchange]) -> Tu
             turn.answer, turn.inherited = sibling.answer, len(sibling.answer)
             turn.sources = Turn.objects.filter(key=sibling_key).values_list("sources", flat=True).first()
     return turn
-
-
-def _context(model: AvailableModel, chat: Chat, history: list[Exchange], turn: Turn) -> Context:
-    try:
-        return context.build(
-            model, chat.system_prompt, history, turn.prompt, turn.answer, chat.max_output_tokens
-        )
-    except context.DoesNotFit:
-        message = _("The message is too long for this model, whose window is %(window)s tokens.")
-        raise Refusal("context_too_long", message % {"window": f"{model.context_window:,}"}) from None

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from chatsite.catalog.available import AvailableModel
 from chatsite.chat import context
 from chatsite.chat.context import Exchange
+from chatsite.chat.refusals import Refusal
 from chatsite.upstream.endpoint import Endpoint
 from chatsite.upstream.profiles import PROFILES
 
@@ -54,7 +55,7 @@ def test_oldest_turns_go_first_and_the_cap_leaves_room_for_context():
 
 
 def test_message_longer_than_the_window_does_not_fit():
-    with pytest.raises(context.DoesNotFit):
+    with pytest.raises(Refusal, match="too long for this model"):
         context.build(model(2048), "", [], "word " * 5000, "", 4096)
 
 

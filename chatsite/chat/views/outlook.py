@@ -12,6 +12,7 @@ from chatsite.accounts.identity import Caller, for_visitors
 from chatsite.catalog.available import AvailableModel
 from chatsite.chat import context, limits
 from chatsite.chat.cost_labels import allowance_of
+from chatsite.chat.refusals import Refusal
 from chatsite.chat.views.common import Json, chats_of, read, spender_of
 from chatsite.ledger import tokens
 from chatsite.ledger.budgets import Spender, standings
@@ -80,7 +81,7 @@ def _forecast(policy: SpendingPolicy, model: AvailableModel, spender: Spender, p
     history = context.branch(context.exchanges_of(plan["chat"]), plan["after"]) if plan["chat"] else []
     try:
         built = context.build(model, plan["system"], history, "", "", plan["max_tokens"])
-    except context.DoesNotFit:
+    except Refusal:
         return ""
     quote = Quote(policy, model, _with_draft(built.size, plan["draft_bytes"] or 0))
     found = standings(policy.budgets, spender, timezone.localdate())
