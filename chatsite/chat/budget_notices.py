@@ -1,10 +1,13 @@
 """The plain sentences that tell a visitor what a budget has left, and why it refused a message."""
 
+from typing import Any
+
+from django.utils import timezone
 from django.utils.formats import date_format
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from chatsite.ledger.budgets import Obstacle, Standing
+from chatsite.ledger.budgets import Obstacle, Spender, Standing, standings
 from chatsite.ledger.models import Budget
 from chatsite.metering.holds import OverBudget
 from chatsite.money import dollars
@@ -28,8 +31,14 @@ def budget_name(budget: Budget) -> str:
     return str(_BUDGET_NAMES[budget.scope, budget.period])
 
 
-def allowance(standing: Standing) -> str:
-    return _("%(left)s left of %(budget)s (%(amount)s)") % _figures(standing)
+def allowance_of(spender: Spender, budgets: list[Budget]) -> dict[str, Any] | None:
+    """What is left of the tightest budget, if any applies."""
+    found = standings(budgets, spender, timezone.localdate()) if budgets else []
+    if not found:
+        return None
+    shown = next((standing for standing in found if standing.is_low), found[0])
+    label = _("%(left)s left of %(budget)s (%(amount)s)") % _figures(shown)
+    return {"label": label, "is_low": shown.is_low}
 
 
 def over_budget(over: OverBudget) -> str:

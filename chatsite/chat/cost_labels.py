@@ -1,13 +1,10 @@
-"""A charge's cost and a visitor's allowance, as the page shows them."""
+"""A charge's cost, as the page shows it."""
 
 from typing import Any
 
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from chatsite.chat import budget_notices
-from chatsite.ledger.budgets import Spender, standings
-from chatsite.ledger.models import Basis, Budget, Charge
+from chatsite.ledger.models import Basis, Charge
 from chatsite.ledger.totals import Total
 
 
@@ -28,12 +25,3 @@ def note_on(charge: Charge) -> str:
     if charge.bills_after_stop and charge.ceiling and not charge.has_final_usage:
         return _("This provider may go on billing after a stop, so the estimate is for a whole reply.")
     return ""
-
-
-def allowance_of(spender: Spender, budgets: list[Budget]) -> dict[str, Any] | None:
-    """What is left of the tightest budget, if any applies."""
-    found = standings(budgets, spender, timezone.localdate()) if budgets else []
-    if not found:
-        return None
-    shown = next((standing for standing in found if standing.is_low), found[0])
-    return {"label": budget_notices.allowance(shown), "is_low": shown.is_low}

@@ -1,8 +1,8 @@
 """Periodic work, and the seconds between runs."""
 
 from chatsite import database
+from chatsite.chat.deletion import delete_expired_chats
 from chatsite.chat.erasing import ERASE_SECONDS, erase_deleted_text
-from chatsite.chat.retention import delete_expired_chats
 
 
 async def apply_retention() -> None:

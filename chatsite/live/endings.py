@@ -4,7 +4,8 @@ from collections.abc import Collection
 from uuid import UUID
 
 from chatsite.chat import notices
-from chatsite.chat.cost_labels import allowance_of, cost_of
+from chatsite.chat.budget_notices import allowance_of
+from chatsite.chat.cost_labels import cost_of
 from chatsite.chat.models import Turn
 from chatsite.ledger.budgets import Spender
 from chatsite.ledger.models import Charge

@@ -11,7 +11,7 @@ from django.views.decorators.http import require_POST
 from chatsite.accounts.identity import Caller, for_visitors
 from chatsite.catalog.available import AvailableModel
 from chatsite.chat import context, limits
-from chatsite.chat.cost_labels import allowance_of
+from chatsite.chat.budget_notices import allowance_of
 from chatsite.chat.refusals import Refusal
 from chatsite.chat.views.common import Json, chats_of, read, spender_of
 from chatsite.ledger import tokens
