@@ -20,7 +20,7 @@ from chatsite.chat.models import Chat, Turn
 from chatsite.chat.open_blocks import closed
 from chatsite.chat.views.common import Json, own_chat, read
 from chatsite.chat.views.tree import Tree
-from chatsite.chat.views.turns import PageForm
+from chatsite.chat.views.turns import PageForm, words_of
 from chatsite.downloads import download
 from chatsite.ledger.models import Charge, ChatSession, Status
 from chatsite.ledger.totals import Total, session_totals
@@ -188,7 +188,7 @@ def _record(turn: Turn | None, charge: Charge | None) -> Json:
     if not turn:
         return _figures(charge) if charge else {}
     facts = {"created_at": turn.created_at, "model": turn.model_name, "status": turn.status}
-    return _words(turn) | (_figures(charge) if charge else facts)
+    return words_of(turn) | (_figures(charge) if charge else facts)
 
 
 def _heading(chat: Chat | None) -> Json:
@@ -199,17 +199,6 @@ def _heading(chat: Chat | None) -> Json:
         "pinned": chat.is_pinned,
         "system_prompt": chat.system_prompt,
         "leaf": chat.leaf,
-    }
-
-
-def _words(turn: Turn) -> Json:
-    return {
-        "id": turn.key,
-        "parent": turn.parent,
-        "prompt": turn.prompt,
-        "answer": turn.answer,
-        "reasoning": turn.reasoning,
-        "sources": turn.sources or [],
     }
 
 

@@ -4,11 +4,8 @@ from django.utils.translation import gettext as _
 
 
 def phrases() -> dict[str, str]:
-    return _reply_phrases() | _composer_phrases() | _history_phrases() | _connection_phrases()
-
-
-def _reply_phrases() -> dict[str, str]:
     return {
+        # A reply
         "copy": _("Copy"),
         "copied": _("Copied"),
         "copyFailed": _("Could not copy"),
@@ -25,11 +22,7 @@ def _reply_phrases() -> dict[str, str]:
         "version": _("Version %(number)s of %(count)s"),
         "lines": _("%(count)s lines"),
         "oneLine": _("1 line"),
-    }
-
-
-def _composer_phrases() -> dict[str, str]:
-    return {
+        # The composer
         "busy": _("A reply is still running in this chat. Stop it or wait for it to end."),
         "paused": _("The operator has paused all spending. Try again later."),
         "tooLong": _("This text is too long: it has %(length)s characters and the limit is %(limit)s."),
@@ -42,11 +35,7 @@ def _composer_phrases() -> dict[str, str]:
         "downloading": _("Downloading the local model: %(percent)s"),
         "preparing": _("Preparing the local model…"),
         "preparationFailed": _("The local model could not start: %(reason)s"),
-    }
-
-
-def _history_phrases() -> dict[str, str]:
-    return {
+        # The list of chats
         "newChat": _("New chat"),
         "pinned": _("Pinned"),
         "today": _("Today"),
@@ -57,11 +46,7 @@ def _history_phrases() -> dict[str, str]:
         "noMatches": _("No chat matches."),
         "pin": _("Pin"),
         "unpin": _("Unpin"),
-    }
-
-
-def _connection_phrases() -> dict[str, str]:
-    return {
+        # The connection
         "reconnecting": _("Reconnecting…"),
         "refused": _("Not connected"),
         "unreachable": _("The site could not be reached. Please try again."),

@@ -80,16 +80,21 @@ def _page_of(keys: list[UUID], turn: UUID | None, before: UUID | None, after: UU
     return keys[-TURNS_PER_PAGE:]
 
 
-def _describe_turn(turn: Turn, policy: SpendingPolicy) -> Json:
-    charge = turn.charge
+def words_of(turn: Turn) -> Json:
     return {
         "id": turn.key,
         "parent": turn.parent,
         "prompt": turn.prompt,
         "answer": turn.answer,
         "reasoning": turn.reasoning,
-        "reasoning_ms": turn.reasoning_ms,
         "sources": turn.sources or [],
+    }
+
+
+def _describe_turn(turn: Turn, policy: SpendingPolicy) -> Json:
+    charge = turn.charge
+    return words_of(turn) | {
+        "reasoning_ms": turn.reasoning_ms,
         "model": model_label(charge, policy) if charge else turn.model_name,
         "status": turn.status,
         "notice": notices.ending(turn, charge),
