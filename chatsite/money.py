@@ -39,6 +39,10 @@ def exact(units: int) -> str:
     return f"{to_decimal(units).normalize():f}"
 
 
+def exact_or_none(units: int | None) -> str | None:
+    return None if units is None else exact(units)
+
+
 def rounded(units: int, significant: int = 3, rounding: str = ROUND_HALF_UP) -> str:
     """At least cents, and as many more places as a small amount needs not to look like zero."""
     if not units:

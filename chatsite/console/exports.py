@@ -18,7 +18,7 @@ from chatsite.console.rollups.kinds import ReplyKind
 from chatsite.console.selection import Selection
 from chatsite.console.stats import ReplyStats, grouped
 from chatsite.ledger.models import Charge
-from chatsite.money import exact
+from chatsite.money import exact, exact_or_none
 from chatsite.upstream.events import USD
 
 FORMATS = {"csv": "text/csv; charset=utf-8", "jsonl": "application/x-ndjson"}
@@ -87,7 +87,7 @@ def _charges(export: CostExport) -> Iterator[list[Row]]:
         for row in rows:
             row[place["created_at"]] = _local(row[place["created_at"]])
             for column in money:
-                row[column] = None if row[column] is None else exact(row[column])
+                row[column] = exact_or_none(row[column])
         yield rows
 
 

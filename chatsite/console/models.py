@@ -15,7 +15,6 @@ from django.utils import timezone
 from chatsite.ledger.models import Status
 
 INTERRUPTED = (Status.STOPPED, Status.ABANDONED)
-FINISHED = (Status.COMPLETE, Status.TRUNCATED)
 
 
 class DerivedModel(models.Model):

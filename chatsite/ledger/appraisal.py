@@ -5,10 +5,10 @@ from chatsite.ledger.models import Basis, Charge, Interruption, Lookup, Status
 from chatsite.ledger.policy import current_policy
 from chatsite.money import LARGEST_AMOUNT, UNITS_PER_USD, to_units
 from chatsite.upstream.events import USD, Usage
+from chatsite.upstream.values import MOST_TOKENS, at_most
 
 # What a guessed price can miss: a rise since it was learnt, or a tier that it does not know.
 GUESS_MARGIN = 2
-_MOST_TOKENS = 2**31 - 1
 _MOST_MONEY = to_units(LARGEST_AMOUNT)
 
 
@@ -93,14 +93,10 @@ def _take_counts(charge: Charge, usage: Usage, our_output: int, *, is_final: boo
         prompt = min(charge.input_estimate, charge.input_bound)
     if output is None or not is_final:
         output = max(output or 0, min(our_output, charge.most_output))
-    charge.input_tokens, charge.output_tokens = min(prompt, _MOST_TOKENS), min(output, _MOST_TOKENS)
-    charge.cached_tokens = _at_most(usage.cached_tokens, charge.input_tokens)
-    charge.cache_write_tokens = _at_most(usage.cache_write_tokens, charge.input_tokens)
-    charge.reasoning_tokens = _at_most(usage.reasoning_tokens, charge.output_tokens)
-
-
-def _at_most(count: int | None, whole: int) -> int | None:
-    return None if count is None else min(count, whole)
+    charge.input_tokens, charge.output_tokens = min(prompt, MOST_TOKENS), min(output, MOST_TOKENS)
+    charge.cached_tokens = at_most(usage.cached_tokens, charge.input_tokens)
+    charge.cache_write_tokens = at_most(usage.cache_write_tokens, charge.input_tokens)
+    charge.reasoning_tokens = at_most(usage.reasoning_tokens, charge.output_tokens)
 
 
 def _count(charge: Charge) -> None:

@@ -10,7 +10,7 @@ from chatsite.catalog.rates import PriceSource, Rates
 from chatsite.ledger.appraisal import in_dollars, usage_of
 from chatsite.ledger.calibration import Sample, calibrated
 from chatsite.ledger.fitting import Paid, refit
-from chatsite.ledger.models import Charge, Status
+from chatsite.ledger.models import FINISHED, Charge
 from chatsite.ledger.policy import current_policy, note_change
 
 _LATEST_CHARGES = 60
@@ -44,8 +44,7 @@ def learn(model_ids: set[int]) -> None:
     for model in models:
         # Filtering in SQL could read a model's whole history in search of a reply that qualifies.
         latest = Charge.objects.filter(model=model).order_by("-id").only(*_READ)[:_LATEST_CHARGES]
-        whole = (Status.COMPLETE, Status.TRUNCATED)
-        charges = [each for each in latest if each.has_final_usage and each.status in whole]
+        charges = [each for each in latest if each.has_final_usage and each.status in FINISHED]
         if _needs_fit(model.rates()):
             _fit(model, charges)
         _calibrate(model, charges)

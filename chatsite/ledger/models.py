@@ -25,6 +25,9 @@ class Status(models.TextChoices):
     FAILED = "failed"
 
 
+FINISHED = (Status.COMPLETE, Status.TRUNCATED)
+
+
 class Basis(models.TextChoices):
     REPORTED = "reported"
     SETTLED = "settled"

@@ -5,13 +5,12 @@ from math import inf
 from statistics import fmean
 from typing import NamedTuple
 
-from chatsite.ledger.models import Charge, Interruption, Status
+from chatsite.ledger.models import FINISHED, Charge, Interruption, Status
 
 # For a model that has finished no reply yet.
 USUAL_TOKENS = 400
 USUAL_TOKENS_PER_SECOND = 50
 _LATEST_CHARGES = 300
-_WHOLE = (Status.COMPLETE, Status.TRUNCATED)
 _SHORTEST_TIMED_MS = 50
 # How long a reply must have been writing for its own pace to weigh as much as the model's.
 _OWN_PACE_SECONDS = 0.005
@@ -30,7 +29,7 @@ class PastReply(NamedTuple):
 
     @property
     def is_finished(self) -> bool:
-        return self.has_final_usage and self.status in _WHOLE
+        return self.has_final_usage and self.status in FINISHED
 
     @property
     def length(self) -> int:
@@ -66,7 +65,7 @@ def past_replies(model_id: int) -> list[PastReply]:
 def whole_reply(past: list[PastReply], seen: int, most: int) -> int:
     """The mean of the finished replies that got as far as this one, each within its limit."""
     longest = max([seen, *(each.length for each in past)])
-    lengths = [(each.length, each.status not in _WHOLE) for each in past]
+    lengths = [(each.length, each.status not in FINISHED) for each in past]
     return round(_mean_from(seen, most, lengths, beyond_all=max(USUAL_TOKENS, 2 * longest)))
 
 

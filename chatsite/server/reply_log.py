@@ -5,9 +5,9 @@ import logging
 import orjson
 from django.utils import timezone
 
-from chatsite import money
 from chatsite.ledger.models import Charge
 from chatsite.metering.signals import charge_ended
+from chatsite.money import exact_or_none
 
 logger = logging.getLogger("chatsite.replies")
 
@@ -32,10 +32,10 @@ def _log_reply(charge: Charge, stop_seconds: float | None = None, **_: object) -
         "cause": charge.cause or None,
         "input_tokens": charge.input_tokens,
         "output_tokens": charge.output_tokens,
-        "cost_usd": _exact(charge.cost),
-        "ceiling_usd": _exact(charge.ceiling),
+        "cost_usd": exact_or_none(charge.cost),
+        "ceiling_usd": exact_or_none(charge.ceiling),
         "basis": charge.basis,
-        "provider_cost": _exact(charge.provider_cost),
+        "provider_cost": exact_or_none(charge.provider_cost),
         "provider_unit": charge.provider_unit or None,
         "pretend": charge.pretend,
         "first_token_ms": charge.first_token_ms,
@@ -43,7 +43,3 @@ def _log_reply(charge: Charge, stop_seconds: float | None = None, **_: object) -
         "stop_ms": None if stop_seconds is None else round(stop_seconds * 1000, 2),
     }
     logger.info("%s", orjson.dumps(line).decode())
-
-
-def _exact(units: int | None) -> str | None:
-    return None if units is None else money.exact(units)

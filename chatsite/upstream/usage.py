@@ -5,7 +5,17 @@ from decimal import Decimal
 
 from .events import Usage
 from .profiles import Profile
-from .values import Json, as_amount, as_count, as_object, bounded_copy, dig, first_amount, first_count
+from .values import (
+    Json,
+    as_amount,
+    as_count,
+    as_object,
+    at_most,
+    bounded_copy,
+    dig,
+    first_amount,
+    first_count,
+)
 
 _TICKS_EXPONENT = -10
 # No reply costs this much, and the ledger's integers must hold sums of them.
@@ -128,13 +138,13 @@ def _read_counts(block: Json) -> Usage:
         "thoughtsTokenCount",
         "thoughts_token_count",
     )
-    cached = _at_most(cached, prompt)
+    cached = at_most(cached, prompt)
     return Usage(
         input_tokens=prompt,
         output_tokens=output,
         cached_tokens=cached,
-        cache_write_tokens=_at_most(written, None if prompt is None else prompt - (cached or 0)),
-        reasoning_tokens=_at_most(reasoning, output),
+        cache_write_tokens=at_most(written, None if prompt is None else prompt - (cached or 0)),
+        reasoning_tokens=at_most(reasoning, output),
         raw=bounded_copy(block),
     )
 
@@ -152,10 +162,6 @@ def _first_nonzero(block: Json, *paths: str) -> int | None:
     """Relays send one count under several names, and fill only one of them."""
     counts = [count for path in paths if (count := first_count(block, path)) is not None]
     return next(filter(None, counts), 0) if counts else None
-
-
-def _at_most(part: int | None, whole: int | None) -> int | None:
-    return part if part is None or whole is None else min(part, whole)
 
 
 def _with_cost(usage: Usage, block: Json, profile: Profile) -> Usage:

@@ -13,7 +13,7 @@ Json = dict[str, Any]
 
 NUMBER_TYPES = (int, float, Decimal)
 
-_MOST_TOKENS = 2**31 - 1
+MOST_TOKENS = 2**31 - 1
 _LARGEST_AMOUNT = Decimal(10) ** 15
 _SMALLEST_EXPONENT = -60
 _LONGEST_NAME = 200
@@ -75,7 +75,11 @@ def as_amount(value: Any) -> Decimal | None:
 
 def as_count(value: Any) -> int | None:
     amount = as_amount(value)
-    return int(amount) if amount is not None and amount <= _MOST_TOKENS else None
+    return int(amount) if amount is not None and amount <= MOST_TOKENS else None
+
+
+def at_most(part: int | None, whole: int | None) -> int | None:
+    return part if part is None or whole is None else min(part, whole)
 
 
 def dig(value: Any, path: str) -> Any:

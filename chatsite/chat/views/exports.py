@@ -24,7 +24,7 @@ from chatsite.chat.views.turns import PageForm, words_of
 from chatsite.downloads import download
 from chatsite.ledger.models import Charge, ChatSession, Status
 from chatsite.ledger.totals import Total, session_totals
-from chatsite.money import exact
+from chatsite.money import exact_or_none
 from chatsite.upstream.sources import CitedSource
 
 _SESSIONS_PER_BATCH = 50
@@ -213,7 +213,7 @@ def _figures(charge: Charge) -> Json:
         "output_tokens": charge.output_tokens,
         "reasoning_tokens": charge.reasoning_tokens,
         "basis": charge.basis,
-        **{name: None if amount is None else exact(amount) for name, amount in amounts.items()},
+        **{name: exact_or_none(amount) for name, amount in amounts.items()},
         "provider_unit": charge.provider_unit or None,
         "pretend": charge.pretend,
     }

@@ -10,7 +10,7 @@ from typing import Any
 from uuid import UUID, uuid4
 
 from chatsite.catalog.rates import PriceSource, Rates
-from chatsite.ledger.models import Basis, Interruption, Status
+from chatsite.ledger.models import FINISHED, Basis, Interruption, Status
 from chatsite.money import exact, parse_amount
 from chatsite.upstream.events import USD, Cause, Usage
 
@@ -113,7 +113,7 @@ class HistoryGenerator:
             model = replace(model, rates=model.later_rates)
         length = min(OUTPUT_CAP, 1 + int(model.usual_tokens * self._random.lognormvariate(0, 0.85)))
         status, cause = self._ending(length)
-        is_whole = status in (Status.COMPLETE, Status.TRUNCATED)
+        is_whole = status in FINISHED
         delivered = length if is_whole else int(length * self._random.random() ** 1.5)
         hold = model.rates.bound(prompt + 200, OUTPUT_CAP)
         estimate = _bill(model, Basis.ESTIMATED, prompt, delivered)

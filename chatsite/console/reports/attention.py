@@ -9,13 +9,12 @@ from django.urls import reverse
 
 from chatsite.console.dates import DateRange, preset
 from chatsite.console.links import url
-from chatsite.console.models import FINISHED
 from chatsite.console.reports.shifts import find_shifts
 from chatsite.console.selection import Selection, charges_with_lookup
 from chatsite.console.stats import Currency
 from chatsite.console.wording import counted
 from chatsite.ledger.alerts import budget_warnings
-from chatsite.ledger.models import Audit
+from chatsite.ledger.models import FINISHED, Audit
 from chatsite.ledger.policy import SpendingPolicy, current_policy
 from chatsite.upstream.events import Cause
 

@@ -9,10 +9,10 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from chatsite.console.dates import DAY, DateRange, spelled
-from chatsite.console.models import FINISHED
 from chatsite.console.rollups.kinds import ReportedModel
 from chatsite.console.selection import Selection
 from chatsite.console.stats import Currency, ReplyStats, grouped
+from chatsite.ledger.models import FINISHED
 
 WINDOW_DAYS = 7
 FEWEST_REPLIES = 20
