@@ -1,6 +1,6 @@
 """Puts the console's own pages at the admin's usual addresses, and keeps the ledger read-only."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from django.contrib import admin
 from django.db.models import QuerySet
@@ -13,13 +13,8 @@ from chatsite.console.views import lists, records
 from chatsite.console.views.base import ConsoleView
 from chatsite.ledger.models import Charge, ChatSession
 
-if TYPE_CHECKING:
-    ModelAdmin = admin.ModelAdmin[Any]
-else:
-    ModelAdmin = admin.ModelAdmin
 
-
-class ReadOnlyAdmin(ModelAdmin):
+class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 

@@ -1,6 +1,6 @@
 """Budgets and the spending controls in the admin."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from django.conf import settings
 from django.contrib import admin
@@ -24,14 +24,9 @@ from chatsite.ledger.totals import Total
 from chatsite.money import dollars
 from chatsite.time_zone import zone_label
 
-if TYPE_CHECKING:
-    ModelAdmin = admin.ModelAdmin[Any]
-else:
-    ModelAdmin = admin.ModelAdmin
-
 
 @admin.register(Budget)
-class BudgetAdmin(ModelAdmin):
+class BudgetAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     list_display = ["payer", "limit", "kind", "used", "resets"]
     list_select_related = ["visitor__user"]
     ordering = ["-scope", "period"]
@@ -66,18 +61,9 @@ class BudgetAdmin(ModelAdmin):
         return date_format(period_of(budget, timezone.localdate())[1], "MONTH_DAY_FORMAT") + ", 00:00"
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        implied = [
-            (
-                self.payer(each),
-                self.limit(each),
-                self.kind(each),
-                self.used(each),
-                self.resets(each),
-                _origin(each),
-            )
-            for each in current_policy().budgets
-            if each.pk is None
-        ]
+        columns = (self.payer, self.limit, self.kind, self.used, self.resets, _origin)
+        unstored = [budget for budget in current_policy().budgets if budget.pk is None]
+        implied = [[column(budget) for column in columns] for budget in unstored]
         context = {"title": "Budgets", "implied_budgets": implied, "zone": zone_label()}
         return super().changelist_view(request, context | _reservations() | (extra_context or {}))
 
@@ -102,7 +88,7 @@ class ControlsForm(SlipCheckingForm):
 
 
 @admin.register(Controls)
-class ControlsAdmin(ModelAdmin):
+class ControlsAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     form = ControlsForm
     fieldsets = [
         (None, {"fields": ["is_paused"]}),
@@ -133,7 +119,7 @@ class ControlsAdmin(ModelAdmin):
 
 
 @admin.register(Discrepancy)
-class DiscrepancyAdmin(ModelAdmin):
+class DiscrepancyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     """What the last `reconcile` found on the provider's bill."""
 
     list_display = ["generation_id", "provider", "called_at", "billed", "in_the_ledger", "state"]
