@@ -43,8 +43,8 @@ class DateRange(NamedTuple):
             return None
         return DateRange(self.first - (self.last - self.first) - DAY, self.first - DAY)
 
-    def on_days(self, field: str = "day") -> dict[str, date]:
-        ends = {f"{field}__gte": self.first, f"{field}__lte": self.last}
+    def on_days(self) -> dict[str, date]:
+        ends = {"day__gte": self.first, "day__lte": self.last}
         return {lookup: day for lookup, day in ends.items() if day}
 
     def on_times(self, field: str = "created_at") -> dict[str, datetime]:

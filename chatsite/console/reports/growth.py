@@ -4,9 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from uuid import UUID
 
-from chatsite.console.cost_split import CostSplit
 from chatsite.console.models import INTERRUPTED
-from chatsite.console.rollups.entries import ChargeRow, charge_rows, kind_key
+from chatsite.console.rollups.entries import ChargeRow, CostSplit, charge_rows, kind_key
 from chatsite.console.selection import LedgerContents
 from chatsite.console.stats import Currency
 from chatsite.ledger.models import Charge, Status

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from chatsite.ledger.appraisal import cost_so_far
@@ -27,13 +26,9 @@ class LiveSummary:
     """Of those in `oldest`."""
 
 
-def streaming() -> QuerySet[Charge]:
-    return Charge.objects.filter(status=Status.STREAMING)
-
-
 def live_replies() -> LiveSummary:
     # Sorted here, since ORDER BY would make SQLite walk the whole table.
-    ids = sorted(streaming().values_list("pk", flat=True))
+    ids = sorted(Charge.objects.filter(status=Status.STREAMING).values_list("pk", flat=True))
     now, overall, replies = timezone.now(), Total(), []
     for charge in (
         Charge.objects.filter(pk__in=ids[:MOST_SHOWN]).select_related("visitor__user").order_by("pk")

@@ -2,14 +2,15 @@
 
 from dataclasses import replace
 from datetime import date, datetime, tzinfo
+from functools import lru_cache
 from typing import NamedTuple
 from uuid import UUID
 
+import orjson
 from django.db.models import F, Func, QuerySet, TextField
 from django.db.models.functions import Cast
 
-from chatsite.catalog.rates import MILLION
-from chatsite.console.cost_split import CostSplit, split_cost, stored_rates
+from chatsite.catalog.rates import MILLION, Rates
 from chatsite.console.models import INTERRUPTED
 from chatsite.ledger.models import Charge, Status
 from chatsite.upstream.events import USD, Usage
@@ -19,6 +20,14 @@ ANNOTATIONS: dict[str, F | Func] = {
     "started_at": F("session__created_at"),
     "prices_text": Cast("prices", TextField()),
 }
+
+
+class CostSplit(NamedTuple):
+    """A reply's cost, shared among its input, its output and the fee for the request."""
+
+    input: int = 0
+    output: int = 0
+    fee: int = 0
 
 
 class ChargeRow(NamedTuple):
@@ -68,7 +77,19 @@ class ChargeRow(NamedTuple):
         )
 
     def split(self) -> CostSplit | None:
-        return split_cost(self.amount, self.usage, stored_rates(self.prices_text))
+        """In the ratio of the priced parts, since the bill can differ from the prices, or be in another unit.
+
+        None if there is something to share and no price to share it by.
+        """
+        amount, usage, rates = self.amount, self.usage, _stored_rates(self.prices_text)
+        if not amount:
+            return CostSplit()
+        if rates is None or not (listed := rates.cost(usage)):
+            return None
+        # The prompt stays in, because its length can decide what the output costs.
+        on_output = listed - rates.cost(replace(usage, output_tokens=0))
+        output, fee = amount * on_output // listed, amount * rates.cost(Usage()) // listed
+        return CostSplit(amount - output - fee, output, fee)
 
 
 class KindKey(NamedTuple):
@@ -144,6 +165,12 @@ def stop_band(tokens: int) -> int:
     return tokens and max(16, 1 << (tokens - 1).bit_length())
 
 
+@lru_cache(maxsize=256)
+def _stored_rates(prices: str | None) -> Rates | None:
+    """From `Charge.prices` read as text, which spares parsing the same few prices for every charge."""
+    return Charge(prices=prices and orjson.loads(prices)).rates
+
+
 def _unit(charge: ChargeRow) -> str:
     if charge.cost is not None:
         return USD
@@ -156,7 +183,7 @@ def _token_price(charge: ChargeRow) -> int:
     if split is None:
         return charge.amount // max(1, (charge.input_tokens or 0) + output)
     paid = (split.output + output // 2) // output if output else 0
-    rates = stored_rates(charge.prices_text)
+    rates = _stored_rates(charge.prices_text)
     if rates is None or charge.cost is None or (output and charge.has_final_usage):
         return min(paid, charge.amount // max(1, output))
     # The bill may cover tokens that were never counted, which must not make the counted ones look dearer.

@@ -13,6 +13,8 @@ from chatsite.console.stats import Currency, ReplyStats
 from chatsite.ledger.models import Basis, Status
 from chatsite.upstream.events import USD
 
+_SOURCE_FIELDS = ("provider_id", "provider", "model", "pretend", "unit")
+
 
 class ReportedModel(NamedTuple):
     """A model as reports name it. The two fields are also the filters that select it."""
@@ -59,7 +61,7 @@ class ReplyKind(NamedTuple):
 
 
 def load_kinds(rows: QuerySet[Kind] | None = None) -> dict[int, ReplyKind]:
-    of_source = (f"source__{name}" for name in ("provider_id", "provider", "model", "pretend", "unit"))
+    of_source = (f"source__{name}" for name in _SOURCE_FIELDS)
     rows = Kind.objects.all() if rows is None else rows
     values = rows.order_by("id").values_list("id", "source_id", *of_source, "status", "cause", "basis")
     keys = {(row[0], row[1]): KindKey(*row[2:]) for row in values}
@@ -79,12 +81,6 @@ def load_kinds_including(wanted: set[KindKey]) -> dict[int, ReplyKind]:
     kinds = load_kinds()
     missing = wanted - {kind.key for kind in kinds.values()}
     for key in sorted(missing):
-        source, _ = Source.objects.get_or_create(
-            provider_id=key.provider_id,
-            provider=key.provider,
-            model=key.model,
-            pretend=key.pretend,
-            unit=key.unit,
-        )
+        source, _ = Source.objects.get_or_create(**{name: getattr(key, name) for name in _SOURCE_FIELDS})
         Kind.objects.get_or_create(source=source, status=key.status, cause=key.cause, basis=key.basis)
     return load_kinds() if missing else kinds

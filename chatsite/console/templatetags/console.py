@@ -21,6 +21,8 @@ from chatsite.ledger.totals import Total
 
 register = template.Library()
 register.filter(counted)
+register.filter(money.exact)
+register.filter(money.dollars)
 
 _CAUSES = {
     "bad_key": "API key refused",
@@ -66,7 +68,7 @@ def href(context: Context, page: str, **changes: Any) -> str:
 @register.inclusion_tag("console/parts/unfinished_replies.html")
 def provider_deletion_warning(chosen: Provider | Iterable[Provider]) -> dict[str, int]:
     providers = [chosen] if isinstance(chosen, Provider) else chosen
-    return unfinished_replies({provider.pk for provider in providers})._asdict()
+    return unfinished_replies({provider.pk for provider in providers})
 
 
 @register.filter
@@ -96,16 +98,6 @@ def amount(units: int, currency: Currency) -> str:
 @register.filter
 def roughly(units: int, currency: Currency) -> str:
     return currency.write(units, approximate=bool(units))
-
-
-@register.filter
-def exact(units: int) -> str:
-    return money.exact(units)
-
-
-@register.filter
-def dollars(units: int) -> str:
-    return money.dollars(units)
 
 
 @register.filter

@@ -1,5 +1,6 @@
 """What every page does: check the permission, bring the totals up to date, read the filters."""
 
+from collections.abc import Callable
 from typing import Any
 
 from django.contrib import admin
@@ -123,13 +124,11 @@ class ReportListView(ReportView):
     option_names = ("sort", "page")
     orders: tuple[str, ...]
     """The first is the default."""
+    rank: Callable[[Selection, str, slice], list[Any]]
 
     def read_options(self, query: QueryParams) -> None:
         self.order = query.choice("sort", self.orders) or self.orders[0]
         self.number = query.number("page", MOST_PAGES) or 1
-
-    def rows(self, selection: Selection, page: slice) -> list[Any]:
-        raise NotImplementedError
 
     def describe(self, selection: Selection, rows: list[Any]) -> list[Any]:
         return rows
@@ -137,7 +136,7 @@ class ReportListView(ReportView):
     def report(self, selection: Selection) -> Context:
         start = (self.number - 1) * PAGE_SIZE
         # One more than fits tells whether there is a next page, without counting them all.
-        rows = self.rows(selection, slice(start, start + PAGE_SIZE + 1))
+        rows = self.rank(selection, self.order, slice(start, start + PAGE_SIZE + 1))
         has_more = len(rows) > PAGE_SIZE
         turn = {each: self.links.to(self.name, sort=self.order, page=self.number + each) for each in (-1, 1)}
         return {

@@ -18,9 +18,7 @@ from chatsite.ledger.totals import session_totals
 class SessionListView(ReportListView):
     name, title = "sessions", "Chat sessions"
     orders = tuple(ranking.SESSION_ORDERS)
-
-    def rows(self, selection: Selection, page: slice) -> list[Any]:
-        return ranking.sessions(selection, self.order, page)
+    rank = staticmethod(ranking.sessions)
 
     def describe(self, selection: Selection, rows: list[ranking.SessionRow]) -> list[Any]:
         """Adds each one's title, and its whole total where the selection leaves some of that out."""
@@ -37,9 +35,7 @@ class SessionListView(ReportListView):
 class VisitorListView(ReportListView):
     name, title = "visitors", "Visitors"
     orders = tuple(ranking.VISITOR_ORDERS)
-
-    def rows(self, selection: Selection, page: slice) -> list[Any]:
-        return ranking.visitors(selection, self.order, page)
+    rank = staticmethod(ranking.visitors)
 
     def describe(self, selection: Selection, rows: list[ranking.VisitorRow]) -> list[Any]:
         budgets = list(Budget.objects.filter(visitor__in=[row.visitor for row in rows]))
@@ -49,6 +45,7 @@ class VisitorListView(ReportListView):
 class ChargeListView(ReportListView):
     name, title = "charges", "Charges"
     orders = tuple(ranking.CHARGE_ORDERS)
+    rank = staticmethod(ranking.charges)
 
     def get(self, request: HttpRequest) -> HttpResponseBase:
         words = QueryParams(request.GET.dict()).text("q")
@@ -56,6 +53,3 @@ class ChargeListView(ReportListView):
             list(Charge.objects.filter(generation_id=words).values_list("pk", flat=True)[:2]) if words else []
         )
         return redirect("admin:ledger_charge_change", *named) if len(named) == 1 else super().get(request)
-
-    def rows(self, selection: Selection, page: slice) -> list[Any]:
-        return ranking.charges(selection, self.order, page)

@@ -16,12 +16,12 @@ from django.utils import timezone
 from chatsite.accounts.models import Visitor
 from chatsite.chat.models import Chat, Turn
 from chatsite.console import charts, reading
-from chatsite.console.cost_split import CostSplit
 from chatsite.console.dates import preset
 from chatsite.console.links import Links
 from chatsite.console.models import Reading
 from chatsite.console.reports import ranking
 from chatsite.console.reports.growth import SessionCosts, breakdown
+from chatsite.console.rollups.entries import CostSplit
 from chatsite.console.selection import LedgerContents, Selection
 from chatsite.console.views.base import ConsoleView, Context
 from chatsite.console.views.dashboard import spend_chart
@@ -85,10 +85,8 @@ class VisitorDetailView(ConsoleView):
     def get(self, request: HttpRequest, object_id: str) -> HttpResponse:
         visitor = _found(Visitor.objects.select_related("user"), object_id)
         selection = _selection_of(visitor, request.GET.get("money"))
-        links, currency = (
-            Links(request, {"visitor": visitor.pk, "money": selection.currency.key}),
-            selection.currency,
-        )
+        currency = selection.currency
+        links = Links(request, {"visitor": visitor.pk, "money": currency.key})
         lately = selection.but(days=preset("30d"))
         may_see_sessions = request.user.has_perm("ledger.view_chatsession")
         rows = ranking.sessions(selection, "dearest", slice(0, 10)) if may_see_sessions else []
@@ -99,8 +97,6 @@ class VisitorDetailView(ConsoleView):
             "selection": selection,
             "currency": currency,
             "links": links,
-        }
-        details = {
             "lately": lately.total,
             "other_currencies": [
                 (other, stats, f"?{urlencode({'money': other.key})}")
@@ -109,7 +105,7 @@ class VisitorDetailView(ConsoleView):
             "sessions": [(row, titles.get(row.id)) for row in rows],
             "standings": _standings(visitor, currency.pretend),
         }
-        return self.show(context | details | spend_chart(lately, links))
+        return self.show(context | spend_chart(lately, links))
 
     def post(self, request: HttpRequest, object_id: str) -> HttpResponse:
         if not request.user.has_perm("accounts.change_visitor"):
