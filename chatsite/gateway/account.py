@@ -1,7 +1,7 @@
 """The one pretend account: its balance and its bill."""
 
 import time
-from collections import deque
+from collections import OrderedDict
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import islice
@@ -51,8 +51,7 @@ class CreditAccount:
         self.total_cost = 0
         self.total_calls = 0
         self.running = 0
-        self._calls: deque[CallRecord] = deque()
-        self._by_id: dict[str, CallRecord] = {}
+        self._calls: OrderedDict[str, CallRecord] = OrderedDict()
 
     def set_balance(self, dollars: str | None) -> None:
         step = self.dialect.balance_step
@@ -64,7 +63,9 @@ class CreditAccount:
         call.number = self.total_calls
         self.total_calls += 1
         self.running += 1
-        self._remember(call)
+        self._calls[call.id] = call
+        if len(self._calls) > CALLS_KEPT:
+            self._calls.popitem(last=False)
         self._debit(call, call.cost)
 
     def charge(self, call: CallRecord, tokens: int) -> bool:
@@ -80,18 +81,12 @@ class CreditAccount:
         self.running -= 1
 
     def find(self, call_id: str) -> CallRecord | None:
-        return self._by_id.get(call_id)
+        return self._calls.get(call_id)
 
     def calls(self, start: int = 0, limit: int = CALLS_KEPT) -> list[CallRecord]:
         """The kept calls from number `start` on, oldest first."""
         skipped = max(0, start - (self.total_calls - len(self._calls)))
-        return list(islice(self._calls, skipped, skipped + limit))
-
-    def _remember(self, call: CallRecord) -> None:
-        if len(self._calls) == CALLS_KEPT:
-            del self._by_id[self._calls.popleft().id]
-        self._calls.append(call)
-        self._by_id[call.id] = call
+        return list(islice(self._calls.values(), skipped, skipped + limit))
 
     def _due(self, call: CallRecord, cost: int) -> int:
         """What is still to be debited when the call's cost, rounded up to the grid, is `cost`."""

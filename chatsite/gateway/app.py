@@ -1,15 +1,18 @@
 """The HTTP application: routes, the key check, error envelopes and the model list."""
 
+import socket
 import time
 from functools import partial
 from typing import Any
 
+import uvloop
 from aiohttp import HttpVersion11, web
 from aiohttp.typedefs import Handler
 
 from chatsite.gateway import controls, generations
 from chatsite.gateway.dialects import GENMUX, INPUT_PRICE, OUTPUT_PRICE, decimal_text
 from chatsite.gateway.errors import ApiError
+from chatsite.gateway.launcher import BACKLOG
 from chatsite.gateway.service import GATEWAY, Gateway
 from chatsite.gateway.writer import json_response
 
@@ -18,7 +21,24 @@ LARGEST_REQUEST = 8 * 2**20
 PRICING = {"prompt": decimal_text(INPUT_PRICE), "completion": decimal_text(OUTPUT_PRICE), "request": "0"}
 
 
-def build_app(gateway: Gateway) -> web.Application:
+def serve(gateway: Gateway, listener: socket.socket, prepare_local_model: bool) -> None:
+    """Until SIGINT or SIGTERM."""
+    web.run_app(
+        _application(gateway, prepare_local_model),
+        sock=listener,
+        backlog=BACKLOG,
+        # This is how a handler learns that its client has left.
+        handler_cancellation=True,
+        shutdown_timeout=0.1,
+        access_log=None,
+        print=None,
+        loop=uvloop.new_event_loop(),
+    )
+
+
+async def _application(gateway: Gateway, prepare_local_model: bool) -> web.Application:
+    if prepare_local_model and gateway.local:
+        gateway.local.prepare()
     app = web.Application(middlewares=[_without_content_length, _guard], client_max_size=LARGEST_REQUEST)
     app[GATEWAY] = gateway
     app.router.add_get("/v1/models", _list_models)

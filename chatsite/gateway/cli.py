@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: Mapping[str, Any]) -> None:
     if options["exit_with_parent"]:
         exit_with_parent()
-    from chatsite.gateway.server import serve
+    from chatsite.gateway.app import serve
     from chatsite.gateway.service import Gateway
 
     gateway = Gateway(
