@@ -1,7 +1,7 @@
 """For migrations of tables that can have millions of rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 from django.db.models import Max, Min, QuerySet
@@ -9,14 +9,8 @@ from django.db.models import Max, Min, QuerySet
 _ROWS_PER_STATEMENT = 10_000
 
 
-@dataclass
-class BatchProgress:
-    """What the running migration says of itself, for `migrate` to show."""
-
-    text: str = ""
-
-
-progress = BatchProgress()
+progress = SimpleNamespace(text="")
+"""What the running migration says of itself, for `migrate` to show."""
 
 
 def batches(rows: QuerySet[Any], description: str) -> Iterator[tuple[int, int]]:

@@ -1,7 +1,7 @@
 """What this process has done since its jobs last looked, so that an idle job need not ask the database."""
 
 from collections import deque
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 from chatsite.ledger.budgets import Spender, Standing
 from chatsite.ledger.models import Charge
@@ -11,18 +11,14 @@ Item = TypeVar("Item")
 _MOST_ITEMS = 2000
 
 
-class PendingItems(Generic[Item]):
+class PendingItems(deque[Item]):
     """Any thread adds, one job takes. In a process that runs no jobs, the oldest items fall out."""
 
     def __init__(self) -> None:
-        self._items: deque[Item] = deque(maxlen=_MOST_ITEMS)
-        self.add = self._items.append
-
-    def __bool__(self) -> bool:
-        return bool(self._items)
+        super().__init__(maxlen=_MOST_ITEMS)
 
     def take(self) -> list[Item]:
-        return [self._items.popleft() for _ in range(len(self._items))]
+        return [self.popleft() for _ in range(len(self))]
 
 
 refusals: PendingItems[tuple[Standing, bool]] = PendingItems()
@@ -39,10 +35,10 @@ models_priced: PendingItems[int] = PendingItems()
 
 def note(charge: Charge) -> None:
     """A charge has closed, or its figures have changed."""
-    spenders.add(Spender.of(charge))
+    spenders.append(Spender.of(charge))
     if charge.model_id is None:
         return
     can_fit = not charge.prices and charge.provider_cost and charge.cost
-    (models_to_fit if can_fit else models_used).add(charge.model_id)
+    (models_to_fit if can_fit else models_used).append(charge.model_id)
     if charge.cost is None:
-        models_awaited.add(charge.model_id)
+        models_awaited.append(charge.model_id)

@@ -22,7 +22,7 @@ for _model in (Provider, Model, Price, Budget, Controls):
 
 @receiver(post_save, sender=Price)
 def price_waiting_charges_soon(instance: Price, **_: object) -> None:
-    transaction.on_commit(partial(pending.models_priced.add, instance.model_id))
+    transaction.on_commit(partial(pending.models_priced.append, instance.model_id))
 
 
 @receiver(post_save, sender=Controls)

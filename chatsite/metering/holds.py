@@ -122,7 +122,7 @@ def _over_budget(found: list[Standing], hold: Amounts, shortest: Amounts, *, pre
     """A budget has run out only if it would refuse the shortest message with no reply running."""
     run_out = [each for each in found if each.obstacle_to(shortest) > Obstacle.RUNNING]
     for standing in run_out:
-        pending.refusals.add((standing, pretend))
+        pending.refusals.append((standing, pretend))
     # Naming an obstacle that passes sooner would promise too much.
     worst = max(found, key=lambda each: (each.obstacle_to(hold), each.resets_on))
     obstacle = worst.obstacle_to(hold)

@@ -143,10 +143,7 @@ def _cause(codes: list[str], words: str, status: int | None) -> Cause:
     for cause, pattern in _CODES.items():
         if any(pattern.fullmatch(code.lower()) for code in codes):
             return cause
-    if status in (401, 402):
-        by_phrase: Iterator[Cause] = iter([Cause.OUT_OF_CREDIT])
-    else:
-        by_phrase = iter(_PHRASES)
+    by_phrase = [Cause.OUT_OF_CREDIT] if status in (401, 402) else list(_PHRASES)
     by_status = _STATUSES.get(status or 0, Cause.PROVIDER_ERROR)
     return next((cause for cause in by_phrase if _PHRASES[cause].search(words)), by_status)
 
