@@ -50,13 +50,18 @@ def exchanges_of(chat_id: UUID) -> dict[UUID, Exchange]:
     }
 
 
+def leading_to(parents: dict[UUID, UUID | None], last: UUID | None) -> list[UUID]:
+    """The keys of the turns that lead to `last`, oldest first."""
+    keys = []
+    while last in parents:
+        keys.append(last)
+        last = parents[last]
+    return keys[::-1]
+
+
 def branch(exchanges: dict[UUID, Exchange], last: UUID | None) -> list[Exchange]:
-    """The turns that lead to `last`, oldest first."""
-    found = []
-    while last in exchanges:
-        found.append(exchange := exchanges[last])
-        last = exchange.parent
-    return found[::-1]
+    parents = {key: exchange.parent for key, exchange in exchanges.items()}
+    return [exchanges[key] for key in leading_to(parents, last)]
 
 
 def build(

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from uuid import UUID
 
+from chatsite.chat.context import leading_to
 from chatsite.chat.models import Chat
 
 
@@ -20,16 +21,9 @@ class Tree:
 
     def branch(self, through: UUID | None = None) -> list[UUID]:
         """The branch that is showing, or if `through` is on another, the newest one below that turn."""
-        showing = self._leading_to(self._leaf)
+        showing = leading_to(self._parents, self._leaf)
         if through not in self._parents or through in showing:
             return showing
         while children := self._children[through]:
             through = children[-1]
-        return self._leading_to(through)
-
-    def _leading_to(self, key: UUID | None) -> list[UUID]:
-        keys = []
-        while key in self._parents:
-            keys.append(key)
-            key = self._parents[key]
-        return keys[::-1]
+        return leading_to(self._parents, through)
