@@ -12,6 +12,7 @@ from chatsite.catalog.models import Model, Origin, Price, Provider
 from chatsite.catalog.rates import PriceSource
 from chatsite.config import Config, FirstProvider
 from chatsite.gateway.launcher import DemoGateway
+from chatsite.gateway.local.source import OFF
 from chatsite.money import parse_amount
 
 DEMO_PRICE = {"input": parse_amount("0.82"), "output": parse_amount("2.55")}
@@ -39,7 +40,7 @@ def apply_provider(config: Config, others_are_running: Callable[[], bool]) -> st
     else:
         gateway = DemoGateway(config.local_model)
         atexit.register(gateway.stop)
-        has_local_model = config.local_model.lower() != "off"
+        has_local_model = config.local_model.lower() not in OFF
         apply_demo_gateway(gateway.start(), has_local_model=has_local_model)
         name = "local" if has_local_model else "scripted"
         return (
