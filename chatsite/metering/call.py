@@ -110,6 +110,8 @@ class MeteredCall:
         failure, request = self.outcome.failure, self._request
         if not failure or failure.cause is not Cause.CONTEXT_TOO_LONG or self.outcome.may_be_billed:
             return None
+        if limit := failure.output_limit:
+            return replace(request, max_output_tokens=limit) if limit < request.max_output_tokens else None
         window = self.named_window = failure.context_window or self.named_window
         if window and request.max_output_tokens > window // 2 > 0:
             return replace(request, max_output_tokens=window // 2)

@@ -77,6 +77,7 @@ _WINDOW = re.compile(
     re.IGNORECASE,
 )
 _PER_MINUTE = re.compile(r"tokens per min|\b[IO]?TPM\b", re.IGNORECASE)
+_OUTPUT_PER_MINUTE = re.compile(r"output tokens per min|\bOTPM\b", re.IGNORECASE)
 _LIMIT, _REQUESTED = (
     re.compile(rf"\b{word}:? (\d[\d,]{{0,12}})", re.IGNORECASE) for word in ("limit", "requested")
 )
@@ -106,8 +107,14 @@ def failure_from(error: Any, status: int | None = None) -> Failure:
     elif cause is Cause.RATE_LIMITED:
         cause = _behind_rate_limit(words)
     labels = [f"HTTP {status}"] * bool(status) + codes[:1]
-    window = _context_window(inner, words) if cause is Cause.CONTEXT_TOO_LONG else None
-    return Failure(cause, ": ".join(filter(None, [*labels, words.strip()])), window)
+    detail = ": ".join(filter(None, [*labels, words.strip()]))
+    if cause is not Cause.CONTEXT_TOO_LONG:
+        return Failure(cause, detail)
+    if _OUTPUT_PER_MINUTE.search(words):
+        limit = _number_after(_LIMIT, words)
+        is_over = 0 < limit < _number_after(_REQUESTED, words)
+        return Failure(cause, detail, output_limit=limit) if is_over else Failure(Cause.RATE_LIMITED, detail)
+    return Failure(cause, detail, _context_window(inner, words))
 
 
 def is_error(frame: Any) -> bool:

@@ -78,6 +78,8 @@ class Failure:
     """The provider's own words for the operator: bounded, storable and free of the API key."""
     context_window: int | None = None
     """The model's window in tokens, if a CONTEXT_TOO_LONG error named it."""
+    output_limit: int | None = None
+    """The highest output cap that the key may ask for, if that is what was too long."""
 
 
 class UpstreamError(Exception):

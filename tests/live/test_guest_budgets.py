@@ -151,3 +151,16 @@ async def test_halved_context_is_recorded_as_sent_and_its_window_is_remembered_f
         return current_policy().model(None).context_window
 
     assert await database.run(window_a_day_later) is None
+
+
+async def test_limit_on_output_per_minute_lowers_the_cap_and_is_not_taken_for_the_window():
+    def at_most_600(request):
+        cap = request.json["max_completion_tokens"]
+        words = f"Request too large on output tokens per minute (OTPM): Limit 600, Requested {cap}."
+        return error(429, words, "rate_limit_exceeded") if cap > 600 else answer("Yes", block=COUNTS)
+
+    async with FakeProvider(at_most_600) as provider:
+        guest, chat = await Guest.at(provider, "groq"), uuid.uuid4()
+        ends = [await guest.ask("word " * 1000, chat) for _ in range(2)]
+    assert [(end.get("status"), end.get("trimmed")) for end in ends] == [("complete", 0)] * 2
+    assert (await last_charge()).output_cap == 600
