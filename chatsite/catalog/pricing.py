@@ -1,5 +1,7 @@
 """Keeps models' prices and windows up to date from the provider's list and from genai-prices."""
 
+import asyncio
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
@@ -18,9 +20,28 @@ from chatsite.upstream.prices import Amounts, QuotedPrice
 REFRESH_EVERY = timedelta(hours=1)
 RETRY_AFTER = timedelta(minutes=5)
 _LONGEST_NAME = 200
+_LONGEST_WAIT_SECONDS = 8
+
+_refreshed: asyncio.Event | None = None
 
 
 async def refresh_due_prices() -> None:
+    global _refreshed
+    _refreshed = done = asyncio.Event()
+    try:
+        await _refresh_each_provider()
+    finally:
+        done.set()
+
+
+async def wait_for_refresh() -> None:
+    """For a few seconds, if this process is looking prices up now."""
+    if _refreshed:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(_refreshed.wait(), _LONGEST_WAIT_SECONDS)
+
+
+async def _refresh_each_provider() -> None:
     while provider := await database.run_aside(_claim_due_provider):
         endpoint = provider.endpoint()
         try:

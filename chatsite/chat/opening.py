@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 
 from chatsite import database
 from chatsite.accounts.identity import Caller
+from chatsite.catalog.pricing import wait_for_refresh
 from chatsite.chat import budget_notices
 from chatsite.chat.admission import check_pace
 from chatsite.chat.models import Chat
@@ -25,7 +26,20 @@ class OutdatedPlan(Exception):
     """The chat, a model or a budget has changed since the plan was made. Plan again."""
 
 
+class UnpricedRefusal(Refusal):
+    """A budget has no room for the message at the conservative price."""
+
+
 async def open_reply(caller: Caller, asked: NewTurn) -> tuple[TurnPlan, Charge]:
+    try:
+        return await _plan_and_open(caller, asked)
+    except UnpricedRefusal:
+        # Just after a first start, the model's own price is still on its way.
+        await wait_for_refresh()
+    return await _plan_and_open(caller, asked)
+
+
+async def _plan_and_open(caller: Caller, asked: NewTurn) -> tuple[TurnPlan, Charge]:
     """A chat is loaded on a reading thread. A new one has nothing to load, and is spared that trip."""
     may_be_new = not (asked.after or asked.redo or asked.extend)
     while True:
@@ -53,7 +67,8 @@ def open_turn(plan: TurnPlan) -> Charge:
     try:
         charge = open_charge(policy, model, spender, built.size, built.output_cap, WORKER_ID)
     except OverBudget as over:
-        raise Refusal("over_budget", budget_notices.over_budget(over)) from None
+        kind = Refusal if model.rates else UnpricedRefusal
+        raise kind("over_budget", budget_notices.over_budget(over)) from None
     _create_turn(plan, charge)
     return charge
 

@@ -1,5 +1,6 @@
 """What a guest's $0.10 buys, and what is recorded, from the `send` frame to a provider's socket."""
 
+import asyncio
 import uuid
 from datetime import timedelta
 
@@ -9,8 +10,9 @@ from django.utils import timezone
 from chatsite import database
 from chatsite.accounts.identity import Caller
 from chatsite.catalog.models import Model
+from chatsite.catalog.pricing import refresh_due_prices
 from chatsite.catalog.startup import apply_first_provider
-from chatsite.chat import limits
+from chatsite.chat import budget_notices, limits
 from chatsite.config import Access, FirstProvider
 from chatsite.ledger import learning
 from chatsite.ledger.models import Charge
@@ -93,6 +95,19 @@ async def test_long_first_message_goes_through_and_one_that_never_can_is_told_to
         message = (await guest.ask("word " * 39_000))["message"]
     assert "too long" in message and "shorter" in message and "resets" not in message
     assert provider.requests[0].json["max_completion_tokens"] == 1024
+
+
+async def test_message_just_after_a_first_start_waits_for_the_price_that_lets_it_through(monkeypatch):
+    refused, loop = asyncio.Event(), asyncio.get_running_loop()
+    monkeypatch.setattr(budget_notices, "over_budget", lambda _: loop.call_soon_threadsafe(refused.set))
+    prices = b'{"data": [{"id": "m", "pricing": {"prompt": "0.000003", "completion": "0.000015"}}]}'
+    async with FakeProvider(Reply((refused, prices)), answer("Hello", block=COUNTS)) as provider:
+        guest = await Guest.at(provider, "generic", priced=False)
+        refreshing = asyncio.create_task(refresh_due_prices())
+        await provider.until(lambda: provider.requests)
+        end = await guest.ask("word " * 7_000)
+        await refreshing
+    assert (end.get("status"), (await last_charge()).output_cap) == ("complete", 1024)
 
 
 @pytest.mark.parametrize(
