@@ -50,6 +50,10 @@ class Provider(models.Model):
         profile = with_overrides(for_model(PROFILES[self.profile], model_name), self.overrides)
         return Endpoint(self.base_url, keys.decrypt(self.encrypted_key), profile, Protocol(self.protocol))
 
+    def forget_refused_windows(self) -> None:
+        """A new key or a restarted server may allow more. Call it in a transaction that saves a row."""
+        self.models.update(refused_window=None, refused_at=None)
+
 
 class Model(models.Model):
     provider = models.ForeignKey(Provider, models.CASCADE, related_name="models")

@@ -99,6 +99,7 @@ def apply_first_provider(first: FirstProvider) -> None:
     provider, _ = Provider.objects.update_or_create(
         origin=Origin.ENVIRONMENT, base_url=endpoint.base_url, defaults=settings
     )
+    provider.forget_refused_windows()
     Model.objects.update(is_default=False)
     model, _ = provider.models.update_or_create(
         name=first.model, defaults={"is_enabled": True, "is_default": True}

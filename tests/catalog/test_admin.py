@@ -3,9 +3,12 @@ from asgiref.sync import async_to_sync, sync_to_async
 
 from chatsite.catalog import keys
 from chatsite.catalog.models import Model, Price, Provider
+from chatsite.catalog.startup import apply_first_provider
+from chatsite.ledger.learning import remember_window
 from chatsite.ledger.policy import current_policy
 from chatsite.money import parse_amount
 from chatsite.upstream.client import close_client
+from tests.catalog.test_prices import first_provider
 from tests.support.services import free_port
 
 KEY = "sk-very-secret-key"
@@ -161,3 +164,19 @@ def test_likely_slip_in_the_conservative_price_is_saved_only_once_confirmed(admi
     assert current_policy().fallback.input == before
     admin_client.post(url, form | {"confirm_amounts": "on"})
     assert current_policy().fallback.input == parse_amount("0.000015")
+
+
+def test_window_that_a_refusal_named_is_forgotten_at_a_save_or_a_start(admin_client):
+    submit(admin_client, ADD, base_url="http://127.0.0.1:2/v1")
+    own, url = Provider.objects.get().models.create(name="own"), change_url()
+    apply_first_provider(first_provider())
+    no_price = {"prices-TOTAL_FORMS": 0, "prices-INITIAL_FORMS": 0}
+    for model, act in (
+        (own, lambda: submit(admin_client, url, base_url="http://127.0.0.1:2/v1", api_key=KEY)),
+        (own, lambda: submit(admin_client, f"/admin/catalog/model/{own.pk}/change/", **no_price)),
+        (Model.objects.get(name="m"), lambda: apply_first_provider(first_provider())),
+    ):
+        remember_window(model.pk, 6000)
+        assert current_policy().model(model.pk).context_window == 6000
+        act()
+        assert current_policy().model(model.pk).context_window is None

@@ -59,6 +59,7 @@ class ModelAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         if obj.is_default:
             Model.objects.update(is_default=False)
         obj.save()
+        obj.provider.forget_refused_windows()
         refresh_soon([obj.provider_id])
 
     def save_formset(self, request: HttpRequest, form: Any, formset: Any, change: bool) -> None:

@@ -57,6 +57,7 @@ class ProviderAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
     def save_model(self, request: HttpRequest, obj: Provider, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)
+        obj.forget_refused_windows()
         if "unit_rate" in form.changed_data:
             offer_repricing(request, obj)
         if form.has_moved:
