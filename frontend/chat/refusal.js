@@ -17,7 +17,7 @@ export function showRefusal(code, message) {
 export function reviewRefusal(outlook, model) {
   if (!refusal) return;
   // The first outlook after a refusal has the figures that the refusal quotes.
-  const figures = JSON.stringify([outlook.allowance, model?.id, model?.prices]);
+  const figures = JSON.stringify([outlook.allowance, outlook.has_room_under, model?.id, model?.prices]);
   refusal.figures ??= figures;
   const isOver = {
     paused: !outlook.is_paused,

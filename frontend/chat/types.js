@@ -53,6 +53,7 @@
  * @property {boolean} is_blocked
  * @property {string} [forecast]
  * @property {Allowance | null} [allowance]
+ * @property {string | null} [has_room_under] the policy's stamp, if every budget has room for the draft
  *
  * @typedef {object} Start
  * @property {Chat | null} chat

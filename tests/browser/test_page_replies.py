@@ -263,6 +263,18 @@ def test_an_open_page_follows_what_the_operator_changes_in_another_process(page,
         expect(outlook).to_contain_text("Next reply: about")
     chat.send_button.click()
     expect(chat.answer).to_have_text("1 2 3")
+    chat.wait_for("complete")
+
+    # The cap refuses, while the line under the box shows the allowance, which has less left.
+    allowance = "Budget.objects.create(scope='visitor', amount=10**8, counts='likely')"
+    site.shell(f"{save.format('Budget', field='amount', value=12 * 10**7)}; {allowance}")
+    expect(outlook).to_contain_text("your daily budget ($0.01)")
+    chat.send("word " * 4000)
+    expect(chat.alert).to_contain_text("the site's daily budget")
+    with page.expect_response("**/outlook/"):
+        chat.box.fill("word " * 6000)
+    site.shell("row = Budget.objects.get(scope='site'); row.amount = 10**10; row.save()")
+    expect(chat.alert).to_be_hidden()
 
 
 def test_an_estimate_turns_into_the_settled_figure_without_a_reload(page, new_site):

@@ -15,10 +15,10 @@ from chatsite.chat.budget_notices import allowance_of
 from chatsite.chat.refusals import Refusal
 from chatsite.chat.views.common import Json, chats_of, read, spender_of
 from chatsite.ledger import tokens
-from chatsite.ledger.budgets import Spender, standings
-from chatsite.ledger.policy import SpendingPolicy, current_policy
+from chatsite.ledger.budgets import Spender, Standing, standings
+from chatsite.ledger.policy import SpendingPolicy, current_policy, policy_stamp
 from chatsite.metering import lengths
-from chatsite.metering.holds import PromptSize, Quote
+from chatsite.metering.holds import FEWEST_OUTPUT_TOKENS, PromptSize, Quote
 from chatsite.money import dollars, rounded
 
 _PROSE = "Most drafts are ordinary sentences, much like this one. "
@@ -44,7 +44,7 @@ def next_message(request: HttpRequest, caller: Caller) -> JsonResponse:
     outlook["is_blocked"] = bool((visitor := caller.find_visitor()) and visitor.is_blocked)
     if model := policy.model(plan["model"] or None):
         spender = spender_of(caller, plan["chat"], pretend=model.pretend)
-        outlook["forecast"] = _forecast(policy, model, spender, plan)
+        outlook |= _forecast(policy, model, spender, plan)
         outlook["allowance"] = allowance_of(spender, policy.budgets)
     return JsonResponse(outlook)
 
@@ -74,25 +74,33 @@ def _prices(model: AvailableModel) -> str:
     return _("%(amount)s pretend") % {"amount": f"{prices} ·"} if model.pretend else prices
 
 
-def _forecast(policy: SpendingPolicy, model: AvailableModel, spender: Spender, plan: Json) -> str:
-    """The likely cost, and the most only when a budget is near."""
-    if not model.rates:
-        return _("Next reply: no price is known for this model yet")
+def _forecast(policy: SpendingPolicy, model: AvailableModel, spender: Spender, plan: Json) -> Json:
     history = context.branch(context.exchanges_of(plan["chat"]), plan["after"]) if plan["chat"] else []
     try:
         built = context.build(model, plan["system"], history, "", "", plan["max_tokens"])
     except Refusal:
-        return ""
+        return {"forecast": ""}
     quote = Quote(policy, model, _with_draft(built.size, plan["draft_bytes"] or 0))
     found = standings(policy.budgets, spender, timezone.localdate())
-    cap = quote.affordable_cap(built.output_cap, found) or built.output_cap
+    has_room = quote.affordable_cap(fewest := min(built.output_cap, FEWEST_OUTPUT_TOKENS), found) == fewest
+    return {
+        "forecast": _in_words(model, quote, built.output_cap, found),
+        "has_room_under": policy_stamp() if has_room else None,
+    }
+
+
+def _in_words(model: AvailableModel, quote: Quote, output_cap: int, found: list[Standing]) -> str:
+    """The likely cost, and the most only when a budget is near."""
+    if not model.rates:
+        return _("Next reply: no price is known for this model yet")
+    cap = quote.affordable_cap(output_cap, found) or output_cap
     if not (most := quote.hold(cap).worst):
         return _("Next reply: free")
     length = lengths.whole_reply(lengths.past_replies(model.id), 0, cap + quote.reasoning_bound)
     figures = {"likely": f"${rounded(quote.cost(length), 2)}", "most": f"${rounded(most, 2, ROUND_UP)}"}
     if model.pretend:
         figures = {name: _("%(amount)s pretend") % {"amount": each} for name, each in figures.items()}
-    if cap < built.output_cap or any(each.is_low or most > each.left for each in found):
+    if cap < output_cap or any(each.is_low or most > each.left for each in found):
         return _("Next reply: about %(likely)s, at most %(most)s") % figures
     return _("Next reply: about %(likely)s") % figures
 
