@@ -117,7 +117,9 @@ class MeteredCall:
             return replace(request, max_output_tokens=window // 2)
         if not (shorter := owner.shorten_prompt()):
             return None
-        messages, self._prompt_size = shorter
+        messages, size = shorter
+        # The whole prompt's bound may rest on the provider's own count, and so be the tighter one.
+        self._prompt_size = replace(size, most_tokens=min(size.most_tokens, self._prompt_size.most_tokens))
         return replace(request, messages=messages)
 
     def _result(self) -> CallResult:

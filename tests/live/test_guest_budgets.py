@@ -179,3 +179,14 @@ async def test_limit_on_output_per_minute_lowers_the_cap_and_is_not_taken_for_th
         ends = [await guest.ask("word " * 1000, chat) for _ in range(2)]
     assert [(end.get("status"), end.get("trimmed")) for end in ends] == [("complete", 0)] * 2
     assert (await last_charge()).output_cap == 600
+
+
+async def test_halved_context_never_counts_for_more_than_was_held():
+    counted = answer("Yes", block={"prompt_tokens": 2000, "completion_tokens": 1})
+    async with FakeProvider(counted, counted, error(400, "prompt is too long"), TWENTY_TOKENS) as provider:
+        guest, chat = await Guest.at(provider, "openai"), uuid.uuid4()
+        for text in ("Hi", "word " * 2000):
+            await guest.ask(text, chat)
+        assert (await guest.ask("Short", chat, stops=True))["trimmed"] == 1
+    charge = await last_charge()
+    assert charge.counted == charge.ceiling <= charge.hold
