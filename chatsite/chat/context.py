@@ -12,15 +12,13 @@ from chatsite.catalog.available import AvailableModel
 from chatsite.chat.models import Turn
 from chatsite.chat.refusals import Refusal
 from chatsite.ledger import tokens
-from chatsite.metering.holds import FEWEST_OUTPUT_TOKENS, PromptSize
+from chatsite.metering.holds import FEWEST_OUTPUT_TOKENS, PromptSize, room_in
 from chatsite.upstream.endpoint import Message
 
 ASSUMED_WINDOW = 128_000
 CONTINUE_PROMPT = "Continue your last answer from exactly where it ends. Repeat nothing and add no preamble."
 # What a chat template can add around one message.
 _MOST_TOKENS_PER_MESSAGE = 8
-# Our token counts are estimates, so a part of the window stays free.
-_USABLE_SHARE = 0.9
 
 
 class Exchange(NamedTuple):
@@ -72,7 +70,7 @@ def build(
     window = model.context_window or ASSUMED_WINDOW
     newest = [(prompt, begun), (CONTINUE_PROMPT, "")] if begun.strip() else [(prompt, "")]
     sizes = [tokens.measure(system + "".join(text for pair in newest for text in pair))]
-    room = int(window * _USABLE_SHARE) - tokens.estimate_prompt(sizes[0], 2 * len(newest), model.calibration)
+    room = room_in(window, sizes[0], 2 * len(newest), model.calibration)
     if model.context_window:
         if room < FEWEST_OUTPUT_TOKENS:
             message = _("The message is too long for this model, whose window is %(window)s tokens.")

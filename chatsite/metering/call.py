@@ -13,7 +13,7 @@ from django.conf import settings
 from chatsite.catalog.available import AvailableModel
 from chatsite.ledger.models import Charge, Interruption, Status
 from chatsite.metering.closing import CallResult
-from chatsite.metering.holds import PromptSize
+from chatsite.metering.holds import FEWEST_OUTPUT_TOKENS, PromptSize, room_in
 from chatsite.metering.output import Output
 from chatsite.upstream.call import Call
 from chatsite.upstream.endpoint import Message, Request
@@ -56,7 +56,7 @@ class MeteredCall:
         self, charge: Charge, model: AvailableModel, messages: list[Message], size: PromptSize
     ) -> None:
         self.charge, self.output, self._prompt_size = charge, Output(model.calibration), size
-        self._endpoint = model.endpoint
+        self._endpoint, self._calibration = model.endpoint, model.calibration
         self._request = Request(model.name, messages, charge.output_cap, charge.price_limit)
 
     def stop(self, status: Status, cause: str) -> None:
@@ -116,7 +116,10 @@ class MeteredCall:
         if window and request.max_output_tokens > window // 2 > 0:
             return replace(request, max_output_tokens=window // 2)
         if not (shorter := owner.shorten_prompt()):
-            return None
+            size = self._prompt_size
+            room = room_in(window or 0, size.text, size.messages, self._calibration)
+            is_worth_it = FEWEST_OUTPUT_TOKENS <= room < request.max_output_tokens
+            return replace(request, max_output_tokens=room) if is_worth_it else None
         messages, size = shorter
         # The whole prompt's bound may rest on the provider's own count, and so be the tighter one.
         self._prompt_size = replace(size, most_tokens=min(size.most_tokens, self._prompt_size.most_tokens))

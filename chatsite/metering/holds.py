@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass
+from typing import Any
 
 from django.utils import timezone
 
@@ -17,6 +18,8 @@ from chatsite.upstream.events import Usage
 FEWEST_OUTPUT_TOKENS = 32
 # Held on top of an output cap that does not bound reasoning.
 REASONING_TOKENS = 16_000
+# Our token counts are estimates, so a part of the window stays free.
+_USABLE_SHARE = 0.9
 
 
 class OverBudget(Exception):
@@ -33,6 +36,11 @@ class PromptSize:
 
 
 _SHORTEST_PROMPT = PromptSize(tokens.NO_TEXT, 1, 100)
+
+
+def room_in(window: int, text: tokens.Size, messages: int, calibration: dict[str, Any]) -> int:
+    """The tokens that these messages leave of a window."""
+    return int(window * _USABLE_SHARE) - tokens.estimate_prompt(text, messages, calibration)
 
 
 class Quote:

@@ -190,3 +190,15 @@ async def test_halved_context_never_counts_for_more_than_was_held():
         assert (await guest.ask("Short", chat, stops=True))["trimmed"] == 1
     charge = await last_charge()
     assert charge.counted == charge.ceiling <= charge.hold
+
+
+async def test_message_that_fits_a_named_window_only_with_a_lower_cap_is_answered_at_once():
+    def within_2000(request):
+        wanted = 1300 + request.json["max_completion_tokens"]
+        words = f"Request too large on tokens per minute (TPM): Limit 2000, Requested {wanted}."
+        return error(413, words, "rate_limit_exceeded") if wanted > 2000 else answer("Yes", block=COUNTS)
+
+    async with FakeProvider(within_2000) as provider:
+        end = await (await Guest.at(provider, "groq")).ask("word " * 1300)
+    assert end["status"] == "complete"
+    assert (await last_charge()).output_cap == provider.requests[-1].json["max_completion_tokens"] > 400
