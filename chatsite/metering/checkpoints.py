@@ -13,6 +13,8 @@ from chatsite.metering.call import MeteredCall
 logger = logging.getLogger(__name__)
 
 _SHORTEST_GAP_SECONDS = 0.02
+# Measuring a thousand texts in one turn of the event loop would hold every stream up.
+_CALLS_PER_TURN = 200
 
 
 class Checkpoint(NamedTuple):
@@ -33,11 +35,15 @@ class Checkpoints:
         self._saving_ids: asyncio.Task[None] | None = None
 
     async def save(self, calls: list[MeteredCall]) -> None:
-        for call in calls:
+        checkpoints = []
+        for number, call in enumerate(calls, 1):
             call.output.has_unsaved_text = False
+            checkpoints.append(_checkpoint(call))
+            if not number % _CALLS_PER_TURN:
+                await asyncio.sleep(0)
         try:
             if calls:
-                await database.run(self._write, [_checkpoint(call) for call in calls])
+                await database.run(self._write, checkpoints)
         except Error:
             for call in calls:
                 call.output.has_unsaved_text = True
