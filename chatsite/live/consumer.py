@@ -1,7 +1,5 @@
 """The socket: turns frames into calls on the hub."""
 
-import asyncio
-import logging
 from typing import Any
 
 from channels.consumer import get_handler_name
@@ -23,8 +21,6 @@ from chatsite.live import frames
 from chatsite.live.frames import Frame
 from chatsite.live.hub import hub
 from chatsite.live.tabs import Tab
-
-logger = logging.getLogger(__name__)
 
 # A closed tab, a reload or a navigation. Any other code is a drop, from which the page may return.
 _CLEAN_CLOSES = (None, 1000, 1001, 1005)
@@ -49,7 +45,6 @@ class ChatConsumer(AsyncWebsocketConsumer):
         finally:
             if self._tab:
                 hub.listening.leave(self._tab, Interruption.DISCONNECTED)
-                self._sending.cancel()
 
     async def dispatch(self, message: Any) -> None:
         """Channels' own first waits for a thread that every socket shares, which would delay a Stop."""
@@ -70,8 +65,7 @@ class ChatConsumer(AsyncWebsocketConsumer):
         except Error:
             await self.close(_UNAVAILABLE)
             return
-        self._tab, self._rate = Tab(caller, language), limits.FrameRate()
-        self._sending = asyncio.create_task(self._keep_sending(self._tab))
+        self._tab, self._rate = Tab(caller, language, self.base_send, hub.outbox), limits.FrameRate()
         hub.tabs.add(self._tab)
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
@@ -91,24 +85,12 @@ class ChatConsumer(AsyncWebsocketConsumer):
         except Refusal as refusal:
             tab.deliver(frames.error(refusal, frames.echo(frame, "chat"), frames.echo(frame, "id")))
         # A burst of frames with long answers must not pile up here, out of the server's sight.
-        while tab.outbox:
-            await self._send_quietly(tab.outbox.popleft())
+        await hub.outbox.flush()
 
     async def websocket_disconnect(self, message: Any) -> None:
         if self._tab and message.get("code") in _CLEAN_CLOSES:
             hub.listening.leave(self._tab, "")
         raise StopConsumer
-
-    async def _keep_sending(self, tab: Tab) -> None:
-        while True:
-            await self._send_quietly(await tab.outbox.get())
-
-    async def _send_quietly(self, message: Any) -> None:
-        try:
-            await self.base_send(message)
-        except Exception as error:
-            # Daphne raises while a socket is closing. The disconnect message follows.
-            logger.debug("A frame was not sent: %r", error)
 
 
 def _admitted(caller: Caller | None) -> Caller:

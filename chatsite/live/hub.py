@@ -8,6 +8,7 @@ from chatsite.chat.answers import store_unfinished
 from chatsite.ledger.models import Interruption, Status
 from chatsite.live.frames import Frame
 from chatsite.live.listening import Listening
+from chatsite.live.outbox import Outbox
 from chatsite.live.peers import EVERYONE, PeerMessage, Peers
 from chatsite.live.remote import RemoteListeners, RemoteReplies
 from chatsite.live.reply import Replies
@@ -23,6 +24,7 @@ RECONNECT = 4401
 class Hub:
     def __init__(self) -> None:
         self.tabs, self.replies, self._tasks = Tabs(), Replies(), TabTasks()
+        self.outbox = Outbox()
         self.meter = Meter(store_unfinished)
         self.peers = Peers(self._hear)
         self.remote_listeners = RemoteListeners(self.peers, self.replies)

@@ -1,35 +1,17 @@
 """The sockets that are open on this process."""
 
 import asyncio
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 from uuid import UUID, uuid4
 
 from chatsite.accounts.identity import Caller
 from chatsite.chat import limits
+from chatsite.live.outbox import Outbox, Send
 
 if TYPE_CHECKING:
     from chatsite.live.reply import Reply
-
-
-class Outbox(deque[dict[str, object]]):
-    """ASGI messages to send. An `asyncio.Queue` would take a twentieth of the relay's time."""
-
-    def __init__(self) -> None:
-        self._loop = asyncio.get_running_loop()
-        self._arrival: asyncio.Future[None] | None = None
-
-    def put(self, message: dict[str, object]) -> None:
-        self.append(message)
-        if self._arrival and not self._arrival.done():
-            self._arrival.set_result(None)
-
-    async def get(self) -> dict[str, object]:
-        while not self:
-            self._arrival = self._loop.create_future()
-            await self._arrival
-        return self.popleft()
 
 
 class Tab:
@@ -43,16 +25,16 @@ class Tab:
         "outbox",
         "policy",
         "replies",
+        "send",
         "showing",
         "stop_stored",
     )
 
-    def __init__(self, caller: Caller, language: str) -> None:
+    def __init__(self, caller: Caller, language: str, send: Send, outbox: Outbox) -> None:
         self.id = uuid4().hex
         self.caller = caller
         self.language = language
-        self.outbox = Outbox()
-        """The consumer empties it, so that a reply never waits for one of its listeners."""
+        self.send, self.outbox = send, outbox
         self.replies: set[Reply] = set()
         self.showing: UUID | None = None
         self.policy: UUID | None = None
@@ -62,10 +44,10 @@ class Tab:
 
     def deliver(self, frame: bytes) -> None:
         if self.is_open:
-            self.outbox.put({"type": "websocket.send", "text": frame.decode()})
+            self.outbox.put(self.send, {"type": "websocket.send", "text": frame.decode()})
 
     def close(self, code: int) -> None:
-        self.outbox.put({"type": "websocket.close", "code": code})
+        self.outbox.put(self.send, {"type": "websocket.close", "code": code})
 
 
 class Tabs:

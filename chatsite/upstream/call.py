@@ -93,7 +93,8 @@ class Call:
                                 async for data in response.aiter_raw():
                                     for event in self._read(connection, data):
                                         yield event
-                                    if self.outcome.ending:
+                                    # Reading a whole body to its end is cheaper than abandoning it.
+                                    if self.outcome.ending and connection.is_leased():
                                         break
                             except NETWORK_ERRORS as error:
                                 interruption = network_failure(error, connection, self.endpoint)
@@ -165,6 +166,8 @@ class Call:
         return self._reader.buffer.take()
 
     def _read(self, connection: ProviderConnection, data: bytes) -> list[Event]:
+        if self.outcome.ending:
+            return []
         self._watchdog.note_activity()
         reader = self._reader
         events = reader.feed(data)

@@ -38,7 +38,7 @@ class ProviderConnection:
 
     async def __aexit__(self, *_: object) -> None:
         response, self._response, self._on_sent = self._response, None, None
-        if self.may_reuse and self._is_leased():
+        if self.may_reuse and self.is_leased():
             # The body's last bytes may follow the stream's terminator. aiohttp then pools the socket.
             self._loop.call_later(_LINGER_SECONDS, self._abort_if_leased)
         else:
@@ -70,13 +70,13 @@ class ProviderConnection:
             self._on_sent()
 
     def rest(self, seconds: float) -> None:
-        if self._transport and self._is_leased() and not self._transport.is_closing():
+        if self._transport and self.is_leased() and not self._transport.is_closing():
             self._transport.pause_reading()
             _resume_later(self._loop, self._transport, seconds)
 
     def is_broken(self) -> bool:
         """After a malformed HTTP chunk, aiohttp closes the socket but leaves the read waiting."""
-        return self._is_leased() and self._transport is not None and self._transport.is_closing()
+        return self.is_leased() and self._transport is not None and self._transport.is_closing()
 
     def interrupt(self) -> None:
         """Drops the socket, and makes the read that is waiting fail."""
@@ -90,11 +90,12 @@ class ProviderConnection:
         if transport and _latest_users.get(transport) is self:
             transport.abort()
 
-    def _is_leased(self) -> bool:
+    def is_leased(self) -> bool:
+        """False once the whole body has arrived."""
         return self._lease is not None and self._lease.protocol is not None
 
     def _abort_if_leased(self) -> None:
-        if self._lease and self._is_leased():
+        if self._lease and self.is_leased():
             self._abort()
             self._lease.close()
 

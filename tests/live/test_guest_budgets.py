@@ -8,7 +8,6 @@ import pytest
 from django.utils import timezone
 
 from chatsite import database
-from chatsite.accounts.identity import Caller
 from chatsite.catalog.models import Model
 from chatsite.catalog.pricing import refresh_due_prices
 from chatsite.catalog.startup import apply_first_provider
@@ -18,11 +17,10 @@ from chatsite.ledger import learning
 from chatsite.ledger.models import Charge
 from chatsite.ledger.policy import current_policy
 from chatsite.live.hub import Hub
-from chatsite.live.tabs import Tab
 from chatsite.money import parse_amount as usd
 from chatsite.upstream.endpoint import Endpoint
 from chatsite.upstream.profiles import PROFILES
-from tests.live.test_hub import next_frame, send
+from tests.live.test_hub import RecordingTab, next_frame, send
 from tests.upstream.conftest import fresh_client  # noqa: F401
 from tests.upstream.fake_provider import HANG, FakeProvider, Reply, answer, chunk, delta, error, stream
 
@@ -45,7 +43,7 @@ class Guest:
         endpoint = Endpoint(provider.url, "sk-key", PROFILES[profile])
         await database.run(apply_first_provider, FirstProvider(endpoint, "m", *prices, None))
         guest = cls()
-        guest.hub, guest.tab = Hub(), Tab(Caller("guest", "home"), "en")
+        guest.hub, guest.tab = Hub(), RecordingTab("home")
         guest.hub.tabs.add(guest.tab)
         return guest
 

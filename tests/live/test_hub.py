@@ -22,6 +22,7 @@ from chatsite.config import FirstProvider
 from chatsite.ledger.models import Charge, Spend
 from chatsite.live import endings, stops
 from chatsite.live.hub import Hub
+from chatsite.live.outbox import Outbox
 from chatsite.live.tabs import Tab
 from chatsite.metering import meter
 from chatsite.metering.heartbeat import WORKER_ID, sweep
@@ -34,6 +35,12 @@ from tests.upstream.fake_provider import DONE, HANG, FakeProvider, answer, delta
 pytestmark = pytest.mark.django_db(transaction=True)
 
 
+class RecordingTab(Tab):
+    def __init__(self, address=""):
+        self.sent = asyncio.Queue()
+        super().__init__(Caller("guest", address), "en", self.sent.put, Outbox())
+
+
 async def hub_on(provider, profile="xark"):
     endpoint = Endpoint(provider.url, "sk-key", PROFILES[profile])
     await database.run(apply_first_provider, FirstProvider(endpoint, "m", 10**10, 10**10, None))
@@ -42,14 +49,14 @@ async def hub_on(provider, profile="xark"):
 
 def send(hub, chat=None, tab=None, text="Hi", **fields):
     if not tab:
-        hub.tabs.add(tab := Tab(Caller("guest"), "en"))
+        hub.tabs.add(tab := RecordingTab())
     order = NewTurn(chat or uuid.uuid4(), uuid.uuid4(), text, **fields)
     hub.sending.send(tab, order)
     return tab, order.chat
 
 
 async def next_frame(tab, *kinds):
-    while (frame := json.loads((await tab.outbox.get())["text"]))["type"] not in kinds:
+    while (frame := json.loads((await tab.sent.get())["text"]))["type"] not in kinds:
         pass
     return frame
 
@@ -137,7 +144,7 @@ async def test_tab_that_watches_between_a_commit_and_its_start_hears_the_text(mo
         hub = await hub_on(provider)
         sender, chat = send(hub)
         await asyncio.to_thread(has_committed.wait)
-        hub.tabs.add(watcher := Tab(Caller("guest"), "en"))
+        hub.tabs.add(watcher := RecordingTab())
         hub.listening.watch(watcher, chat)
         (reply,) = sender.replies
         await asyncio.to_thread(wait_until, lambda: hub.remote_replies.includes(watcher, reply.id))
@@ -150,7 +157,7 @@ async def test_stop_from_another_tab_reaches_a_reply_that_is_still_opening():
     async with FakeProvider(answer("Unwanted")) as provider:
         hub = await hub_on(provider)
         tab, chat = send(hub)
-        hub.stop(Tab(Caller("guest"), "en"), chat)
+        hub.stop(RecordingTab(), chat)
         assert (await next_frame(tab, "end"))["status"] == "stopped"
         await hub.drain(0)
     assert not provider.requests
@@ -162,12 +169,12 @@ async def test_repeated_stop_spares_a_reply_that_began_after_it(monkeypatch):
 
     async with FakeProvider(stream(delta("a"), HANG)) as provider:
         hub, elsewhere = await hub_on(provider), Hub()
-        tab, chat = Tab(Caller("guest"), "en"), uuid.uuid4()
+        tab, chat = RecordingTab(), uuid.uuid4()
         with monkeypatch.context() as outage:
             outage.setattr(stops, "store_stop", fail)
             elsewhere.stop(tab, chat)
             await tab.stop_stored.wait()
-        assert not tab.outbox
+        assert tab.sent.empty()
         await next_frame(send(hub, chat)[0], "delta")
         await elsewhere.remote_stops.store_again()
         assert (await only_charge(chat)).stop_request == ""

@@ -6,10 +6,8 @@ import json
 import pytest
 
 from chatsite import database
-from chatsite.accounts.identity import Caller
 from chatsite.chat.models import Turn
-from chatsite.live.tabs import Tab
-from tests.live.test_hub import hub_on, next_frame, only_turn, send
+from tests.live.test_hub import RecordingTab, hub_on, next_frame, only_turn, send
 from tests.upstream.conftest import fresh_client  # noqa: F401
 from tests.upstream.fake_provider import DONE, HANG, FakeProvider, answer, chunk, delta, finish, stream
 
@@ -19,7 +17,7 @@ pytestmark = pytest.mark.django_db(transaction=True)
 async def frames_until_end(tab):
     frames = []
     while not frames or frames[-1]["type"] != "end":
-        frames.append(json.loads((await tab.outbox.get())["text"]))
+        frames.append(json.loads((await tab.sent.get())["text"]))
     return frames
 
 
@@ -55,7 +53,7 @@ async def test_retracted_thoughts_reach_no_late_tab_as_answer_and_no_later_conte
         assert (await next_frame(tab, "delta"))["text"] == "Hm."
         tag.set()
         assert (await next_frame(tab, "retract"))["text"] == ""
-        hub.tabs.add(late := Tab(Caller("guest"), "en"))
+        hub.tabs.add(late := RecordingTab())
         hub.replies.find("guest", chat)[0].admit(late)
         end.set()
         for each in (tab, late):
