@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 
-LONGEST_PAUSE = 0.16
+LONGEST_PAUSE = 0.15
 # No screen shows more than a frame in this time, and each one costs the browser a task.
 SHORTEST_PAUSE = 0.01
 _FAST_SECONDS = 1.25 * SHORTEST_PAUSE

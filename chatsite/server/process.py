@@ -12,7 +12,7 @@ from collections.abc import Callable
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _OPEN_FILES = 65_536
 # Replies leave no cycles, and a full collection beside 1,000 of them would stall each for 0.1 s.
-_OBJECTS_BETWEEN_COLLECTIONS = 10_000
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def configure() -> None:
