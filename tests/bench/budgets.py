@@ -68,7 +68,7 @@ def main():
     from django.core.management import call_command
     from django.db import connection
 
-    from chatsite.ledger.budgets import Spender, add_spend
+    from chatsite.ledger.budgets import Amounts, Spender, add_spend
     from chatsite.ledger.models import Budget
     from tests.ledger.books import Books
 
@@ -79,7 +79,7 @@ def main():
             books.budget("100000", scope=scope, period=period)
     template = books.reply()
     for days_ago in range(template.day.day):
-        add_spend(Spender.of(template), template.day - timedelta(days_ago), 1)
+        add_spend(Spender.of(template), template.day - timedelta(days_ago), Amounts(1, 1))
     results = []
     for before, size in zip((0, *SIZES), SIZES, strict=False):
         grow(template, before, size)

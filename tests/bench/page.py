@@ -76,9 +76,9 @@ def streamed_answer(chat, browser, directive, tokens):
     chat.page.evaluate("""() => new Promise((resolve) => {
       performance.mark("stream starts");
       document.querySelector("#send").click();
-      const reply = document.querySelector("[data-reply-status]");
-      const check = () => reply.dataset.replyStatus === "streaming" || setTimeout(resolve, 200);
-      new MutationObserver(check).observe(reply, { attributes: true });
+      const watched = { subtree: true, attributeFilter: ["data-reply-status"] };
+      const check = ([{ target }]) => target.dataset.replyStatus === "streaming" || setTimeout(resolve, 200);
+      new MutationObserver(check).observe(document, watched);
     })""")
     tasks = main_thread_tasks(browser.stop_tracing())
     chat.wait_for("complete")
