@@ -1,7 +1,5 @@
 """The transaction that starts a reply: hold the budget, open the Charge, store the message."""
 
-from contextlib import suppress
-
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -43,12 +41,15 @@ async def _plan_and_open(caller: Caller, asked: NewTurn) -> tuple[TurnPlan, Char
     """A chat is loaded on a reading thread. A new one has nothing to load, and is spared that trip."""
     may_be_new = not (asked.after or asked.redo or asked.extend)
     while True:
-        with suppress(OutdatedPlan):
-            with suppress(ChatExists):
-                if may_be_new:
-                    return await database.run(_open_new_chat, caller, asked)
+        try:
+            if may_be_new:
+                return await database.run(_open_new_chat, caller, asked)
             plan = await database.read(plan_turn, caller, asked)
             return plan, await database.run(open_turn, plan)
+        except ChatExists:
+            may_be_new = False
+        except OutdatedPlan:
+            continue
 
 
 def _open_new_chat(caller: Caller, asked: NewTurn) -> tuple[TurnPlan, Charge]:

@@ -32,7 +32,6 @@ class Hub:
         self.remote_stops = RemoteStops(self.peers, self._tasks)
         self.listening = Listening(self.tabs, self.replies, self.remote_replies, self._tasks)
         self.sending = Sending(self.meter, self.replies, self.listening, self._tasks, self.announce)
-        self.drain = self.sending.drain
 
     def stop(self, tab: Tab, chat: UUID, id: UUID | None = None) -> None:
         running = self.replies.find(tab.caller.key, chat, id)

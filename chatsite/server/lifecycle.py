@@ -87,12 +87,12 @@ async def _serve(on_ready: Callable[[], None], close_connections: Job | None) ->
 
 async def _end_replies() -> None:
     patience = settings.CHATSITE.shutdown_seconds
-    waits = [asyncio.create_task(hub.drain(patience)), asyncio.create_task(_hurrying.wait())]
+    waits = [asyncio.create_task(hub.sending.drain(patience)), asyncio.create_task(_hurrying.wait())]
     await asyncio.wait(waits, timeout=patience, return_when="FIRST_COMPLETED")
     for wait in waits:
         wait.cancel()
     try:
-        await asyncio.wait_for(hub.drain(0), _WRITING_SECONDS)
+        await asyncio.wait_for(hub.sending.drain(0), _WRITING_SECONDS)
     except TimeoutError:
         logger.error("The database is unavailable, so the next server to run will close the open charges")
 

@@ -92,7 +92,7 @@ async def test_stop_at_every_turn_leaves_no_socket_and_one_charge(maybe_tls, clo
             assert charge.cost > 0 or len(provider.requests) == asked_before
             if charge.status == "complete":
                 break
-        await hub.drain(0)
+        await hub.sending.drain(0)
     assert {charge.status for charge in charges[:-1]} == {"stopped"}
     assert (charges[0].cost, charges[-1].basis) == (0, "reported")
     assert "estimated" in {charge.basis for charge in charges}
@@ -150,7 +150,7 @@ async def test_tab_that_watches_between_a_commit_and_its_start_hears_the_text(mo
         await asyncio.to_thread(wait_until, lambda: hub.remote_replies.includes(watcher, reply.id))
         may_go_on.set()
         assert (await asyncio.wait_for(next_frame(watcher, "delta"), 30))["text"] == "Heard"
-        await hub.drain(0)
+        await hub.sending.drain(0)
 
 
 async def test_stop_from_another_tab_reaches_a_reply_that_is_still_opening():
@@ -159,7 +159,7 @@ async def test_stop_from_another_tab_reaches_a_reply_that_is_still_opening():
         tab, chat = send(hub)
         hub.stop(RecordingTab(), chat)
         assert (await next_frame(tab, "end"))["status"] == "stopped"
-        await hub.drain(0)
+        await hub.sending.drain(0)
     assert not provider.requests
 
 
@@ -178,7 +178,7 @@ async def test_repeated_stop_spares_a_reply_that_began_after_it(monkeypatch):
         await next_frame(send(hub, chat)[0], "delta")
         await elsewhere.remote_stops.store_again()
         assert (await only_charge(chat)).stop_request == ""
-        await hub.drain(0)
+        await hub.sending.drain(0)
 
 
 async def test_long_queue_of_a_healthy_database_refuses_nobody(monkeypatch):
@@ -224,7 +224,7 @@ async def test_at_capacity_a_send_is_refused_and_the_running_reply_goes_on(confi
         with pytest.raises(Refusal, match="busy"):
             send(hub)
         assert (await next_frame(tab, "delta"))["text"] == "a"
-        await hub.drain(0)
+        await hub.sending.drain(0)
 
 
 async def test_charge_whose_commit_was_reported_as_failed_is_closed_at_no_cost(monkeypatch):
@@ -341,5 +341,5 @@ async def test_checkpoint_stores_the_text_and_generation_id_so_far():
         await next_frame(tab, "delta")
         await hub.meter.checkpoint()
         turn = await database.run(lambda: Turn.objects.select_related("charge").get(chat=chat))
-        await hub.drain(0)
+        await hub.sending.drain(0)
     assert (turn.answer, turn.charge.generation_id, turn.charge.status) == ("So far", "gen-1", "streaming")

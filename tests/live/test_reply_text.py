@@ -41,7 +41,7 @@ async def test_any_ending_but_a_plain_one_with_text_is_explained():
         hub = await hub_on(provider)
         for *_, notice in endings:
             assert (await next_frame(send(hub)[0], "end"))["notice"] == notice
-        await hub.drain(0)
+        await hub.sending.drain(0)
 
 
 async def test_retracted_thoughts_reach_no_late_tab_as_answer_and_no_later_context():
@@ -62,7 +62,7 @@ async def test_retracted_thoughts_reach_no_late_tab_as_answer_and_no_later_conte
         assert (turn.reasoning, turn.answer) == ("Hm.", "Yes")
         await next_frame(send(hub, chat)[0], "end")
         assert [each["content"] for each in provider.requests[-1].json["messages"]] == ["Hi", "Yes", "Hi"]
-        await hub.drain(0)
+        await hub.sending.drain(0)
 
 
 async def test_sources_outlast_a_stop_and_a_continuation():
@@ -76,4 +76,4 @@ async def test_sources_outlast_a_stop_and_a_continuation():
         assert (await next_frame(tab, "end"))["sources"] == sources
         await next_frame(send(hub, chat, extend=(await only_turn(chat)).key)[0], "end")
         assert await database.run(lambda: [turn.sources for turn in Turn.objects.all()]) == [sources] * 2
-        await hub.drain(0)
+        await hub.sending.drain(0)
